@@ -1,0 +1,21 @@
+export {
+  LockBusyError,
+  LockError,
+  type LockErrorCode,
+  type LockKey,
+  LockLostError,
+  LockUnavailableError,
+  LockUsageError,
+} from './core/errors.js';
+export type { Leadership } from './core/leadership.js';
+export type { LockEvent } from './core/lock-events.js';
+export type { LockHandle } from './core/lock-handle.js';
+export type { Duration, LockOptions } from './core/lock-options.js';
+export { type LockInfo, LockStore } from './core/lock-store.js';
+export { LockHealthIndicator } from './nest/lock.health.js';
+export { LockInterceptor } from './nest/lock.interceptor.js';
+export { LockService } from './nest/lock.service.js';
+export { Locked } from './nest/locked.decorator.js';
+export type { LockedOptions } from './nest/locked.options.js';
+export { RedisLockModule } from './nest/redis-lock.module.js';
+export type { RedisLockOptions, RedisLockOptionsFactory } from './nest/redis-lock.options.js';

@@ -1,0 +1,12 @@
+import type { ExecutionContext } from '@nestjs/common';
+import { currentRequest } from '../core/scope.js';
+import type { LockService } from './lock.service.js';
+
+/** What the interceptor knows of a request and `@Locked` needs. */
+export interface LockRequest {
+  readonly context: ExecutionContext;
+  readonly locks: LockService;
+}
+
+/** The core carries the request without knowing its type; only the interceptor supplies one. */
+export const currentLockRequest = currentRequest as () => LockRequest | undefined;

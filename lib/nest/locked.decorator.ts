@@ -1,0 +1,39 @@
+import type { Observable } from 'rxjs';
+import { LockUsageError } from '../core/errors.js';
+import { lockMethod, type Method } from './locked-method.js';
+import { type LockedOptions, planLock } from './locked.options.js';
+import { injectService } from './service-lookup.js';
+
+/** Fits a method that takes `Args` and returns a promise or an Observable: a synchronous one cannot wait for a lock. */
+export type LockedDecorator<Args extends unknown[]> = <Result extends PromiseLike<unknown> | Observable<unknown>>(
+  prototype: object,
+  property: string | symbol,
+  descriptor: TypedPropertyDescriptor<(...args: Args) => Result>,
+) => void;
+
+/** Runs the method under a lock, until its promise settles or its Observable ends. It never runs unlocked. */
+export function Locked<Args extends unknown[]>(options: LockedOptions<Args>): LockedDecorator<Args> {
+  const plan = planLock(options as LockedOptions);
+
+  return (prototype, property, descriptor: PropertyDescriptor | undefined) => {
+    if (typeof prototype === 'function' || typeof descriptor?.value !== 'function') {
+      throw new LockUsageError(
+        `@Locked fits only instance methods, and ${String(property ?? 'a class')} is not one. Use LockService.withLock`,
+      );
+    }
+    const method: Method = descriptor.value;
+    const name = `${prototype.constructor.name}.${String(property)}()`;
+    const returnType: unknown = Reflect.getOwnMetadata('design:returntype', prototype, property);
+    descriptor.value = disguise(lockMethod(method, name, plan, returnType), method);
+    injectService(prototype);
+  };
+}
+
+/** Routes and guards are metadata on the function itself; Swagger reads its `name`, and BullMQ its `length`. */
+function disguise(wrapper: Method, method: Method): Method {
+  for (const key of Reflect.getOwnMetadataKeys(method)) {
+    Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, method), wrapper);
+  }
+  Object.defineProperties(wrapper, { name: { value: method.name }, length: { value: method.length } });
+  return Object.assign(wrapper, method);
+}

@@ -1,0 +1,44 @@
+import { inspect } from 'node:util';
+import { type LockError, LockUsageError } from '../core/errors.js';
+import type { LockSettings } from '../core/lock-options.js';
+import type { StoreOptions } from '../stores/create-store.js';
+
+/** Exactly one of `redis`, `cluster`, `quorum` and `store` is required. */
+export interface RedisLockOptions extends StoreOptions, LockSettings {
+  /** What an HTTP route throws in place of a lock error. Return `undefined` to keep the default response. */
+  readonly mapError?: (error: LockError) => unknown;
+}
+
+/** What `forRootAsync` expects of a `useClass` or `useExisting` provider. */
+export interface RedisLockOptionsFactory {
+  createRedisLockOptions(): RedisLockOptions | Promise<RedisLockOptions>;
+}
+
+const NAMES = Object.keys({
+  redis: true,
+  cluster: true,
+  quorum: true,
+  store: true,
+  prefix: true,
+  ttl: true,
+  wait: true,
+  shutdownTimeout: true,
+  mapError: true,
+} satisfies Record<keyof RedisLockOptions, true>);
+
+/** Checks the shape only: the store and the core each check the values that they use. */
+export function checkModuleOptions(options: RedisLockOptions): RedisLockOptions {
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+    // Only the type is shown, since a URL given by mistake may hold a password.
+    const given = options === null ? 'null' : Array.isArray(options) ? 'an array' : typeof options;
+    throw new LockUsageError(`RedisLockModule needs options such as { redis: 'redis://host:6379' }, but got ${given}`);
+  }
+  const unknown = Object.keys(options).find((name) => !NAMES.includes(name));
+  if (unknown !== undefined) {
+    throw new LockUsageError(`RedisLockModule has no option ${inspect(unknown)}. Its options are ${NAMES.join(', ')}`);
+  }
+  if (options.mapError !== undefined && typeof options.mapError !== 'function') {
+    throw new LockUsageError(`mapError must be a function of the lock error, but got ${inspect(options.mapError)}`);
+  }
+  return options;
+}

@@ -1,0 +1,1 @@
+export { instrumentLocks, type TelemetryProviders } from './otel/instrument-locks.js';
