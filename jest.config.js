@@ -10,4 +10,8 @@ export default {
     '^(\\.{1,2}/.*)\\.js$': '$1',
   },
   testTimeout: 30_000,
+  // More workers than the two cores of a small machine, because most suites mainly wait for leases and failovers.
+  maxWorkers: 4,
+  waitForUnhandledRejections: true,
+  reporters: process.env.CI === 'true' ? ['default', '<rootDir>/test/support/no-skips.reporter.js'] : ['default'],
 };
