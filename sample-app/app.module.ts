@@ -1,0 +1,39 @@
+import { Module, ValidationPipe } from '@nestjs/common';
+import { APP_FILTER, APP_PIPE } from '@nestjs/core';
+import { ScheduleModule } from '@nestjs/schedule';
+import { RedisLockModule } from 'nestjs-redis-lock';
+import { AccountsController } from './accounts/accounts.controller.js';
+import { AccountsRepository } from './accounts/accounts.repository.js';
+import { CrowdController } from './crowd/crowd.controller.js';
+import { Database } from './data/database.js';
+import { ErrorCodeFilter } from './http/error-code.filter.js';
+import { SalesRepository } from './seckill/sales.repository.js';
+import { SeckillController } from './seckill/seckill.controller.js';
+import { SeckillService } from './seckill/seckill.service.js';
+import { Settings } from './settings.js';
+import { SettingsModule } from './settings.module.js';
+import { TicksController } from './ticks/ticks.controller.js';
+import { TicksJob } from './ticks/ticks.job.js';
+
+@Module({
+  imports: [
+    SettingsModule,
+    ScheduleModule.forRoot(),
+    RedisLockModule.forRootAsync({
+      imports: [SettingsModule],
+      inject: [Settings],
+      useFactory: ({ redisUrl, lockTtl, lockWait }: Settings) => ({ redis: redisUrl, ttl: lockTtl, wait: lockWait }),
+    }),
+  ],
+  controllers: [SeckillController, AccountsController, TicksController, CrowdController],
+  providers: [
+    Database,
+    SeckillService,
+    SalesRepository,
+    AccountsRepository,
+    TicksJob,
+    { provide: APP_PIPE, useValue: new ValidationPipe({ transform: true, whitelist: true }) },
+    { provide: APP_FILTER, useClass: ErrorCodeFilter },
+  ],
+})
+export class AppModule {}

@@ -1,0 +1,31 @@
+// Runs the sample app as several processes on one port, so that its locks have something to exclude.
+import { type RedisServer, startRedis } from '../tools/redis-launcher.js';
+import { Instances } from './instances.js';
+import { Settings } from './settings.js';
+
+// The listeners stay on: Ctrl-C arrives twice, from the terminal and from npm, and must not cut the clean-up short.
+const interrupted = new Promise<undefined>((resolve) => {
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => resolve(undefined));
+});
+
+const instances = new Instances();
+let ownRedis: RedisServer | undefined;
+
+try {
+  const settings = new Settings();
+  if (!settings.redisUrl) ownRedis = await startRedis();
+
+  const listening = instances.start(settings.instances, { REDIS_URL: ownRedis?.url ?? settings.redisUrl });
+  const port = await Promise.race([listening, instances.failed, interrupted]);
+  if (port !== undefined) {
+    console.log(`Open http://${settings.host}:${port} to run the sale. The API is at /docs. Ctrl-C stops it.`);
+    await Promise.race([instances.failed, interrupted]);
+  }
+} catch (error) {
+  console.error(`The sample app cannot run: ${(error as Error).message}`);
+  process.exitCode = 1;
+} finally {
+  // In this order, so that orders in flight can still finish and release their locks.
+  await instances.stop();
+  await ownRedis?.stop();
+}
