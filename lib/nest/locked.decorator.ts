@@ -5,17 +5,21 @@ import { type LockedOptions, planLock } from './locked.options.js';
 import { injectService } from './service-lookup.js';
 
 /** Fits a method that takes `Args` and returns a promise or an Observable: a synchronous one cannot wait for a lock. */
-export type LockedDecorator<Args extends unknown[]> = <Result extends PromiseLike<unknown> | Observable<unknown>>(
-  prototype: object,
-  property: string | symbol,
-  descriptor: TypedPropertyDescriptor<(...args: Args) => Result>,
-) => void;
+export interface LockedDecorator<Args extends unknown[]> {
+  // Cannot be called. With a second signature TypeScript compares loosely enough for `applyDecorators` to accept this.
+  (...never: [never, never, never, never]): void;
+  (
+    prototype: object,
+    property: string | symbol,
+    descriptor: { value?: (...args: Args) => PromiseLike<unknown> | Observable<unknown> },
+  ): void;
+}
 
 /** Runs the method under a lock, until its promise settles or its Observable ends. It never runs unlocked. */
 export function Locked<Args extends unknown[]>(options: LockedOptions<Args>): LockedDecorator<Args> {
   const plan = planLock(options as LockedOptions);
 
-  return (prototype, property, descriptor: PropertyDescriptor | undefined) => {
+  return (prototype: object, property: string | symbol, descriptor: PropertyDescriptor | undefined) => {
     if (typeof prototype === 'function' || typeof descriptor?.value !== 'function') {
       throw new LockUsageError(
         `@Locked fits only instance methods, and ${String(property ?? 'a class')} is not one. Use LockService.withLock`,
