@@ -1,7 +1,8 @@
 import { types } from 'node:util';
 import { isObservable, throwError } from 'rxjs';
 import { LockedCall } from './locked-call.js';
-import { handOver, lockStream } from './locked-stream.js';
+import { lockPromise } from './locked-promise.js';
+import { lockStream } from './locked-stream.js';
 import type { LockPlan } from './locked.options.js';
 import { promiseOrStream } from './promise-or-stream.js';
 import { findService } from './service-lookup.js';
@@ -15,13 +16,6 @@ type Kind = 'promise' | 'stream' | 'unknown';
 export function lockMethod(method: Method, name: string, plan: LockPlan, returnType: unknown): Method {
   let kind = declaredKind(method, returnType);
 
-  const start = (call: LockedCall, instance: object | undefined, args: unknown[]): Promise<unknown> =>
-    call.run(() => {
-      const result = method.apply(instance, args);
-      if (kind === 'unknown') kind = observedKind(result);
-      return Promise.resolve(result).then((value) => (isObservable(value) ? handOver(call, value) : value));
-    });
-
   return function (...args) {
     let call: LockedCall;
     try {
@@ -29,9 +23,14 @@ export function lockMethod(method: Method, name: string, plan: LockPlan, returnT
     } catch (error) {
       return failure(kind, error);
     }
-    if (kind === 'promise') return start(call, this, args);
-    const stream = lockStream(call, () => method.apply(this, args));
-    return kind === 'stream' ? stream : promiseOrStream(start(call, this, args), stream);
+    const invoke = (): unknown => {
+      const result = method.apply(this, args);
+      if (kind === 'unknown') kind = observedKind(result);
+      return result;
+    };
+    if (kind === 'promise') return lockPromise(call, invoke);
+    const stream = lockStream(call, invoke);
+    return kind === 'stream' ? stream : promiseOrStream(lockPromise(call, invoke), stream);
   };
 }
 

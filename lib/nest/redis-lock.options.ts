@@ -31,7 +31,9 @@ export function checkModuleOptions(options: RedisLockOptions): RedisLockOptions 
   if (typeof options !== 'object' || options === null || Array.isArray(options)) {
     // Only the type is shown, since a URL given by mistake may hold a password.
     const given = options === null ? 'null' : Array.isArray(options) ? 'an array' : typeof options;
-    throw new LockUsageError(`RedisLockModule needs options such as { redis: 'redis://host:6379' }, but got ${given}`);
+    throw new LockUsageError(
+      `RedisLockModule needs options such as forRoot({ redis: 'redis://host:6379' }), but got ${given}`,
+    );
   }
   const unknown = Object.keys(options).find((name) => !NAMES.includes(name));
   if (unknown !== undefined) {

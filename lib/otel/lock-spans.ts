@@ -9,10 +9,11 @@ export function recordSpans(tracer: Tracer): (event: LockEvent) => void {
   return (event) => {
     if (event.type === 'renewal-failed') return;
     const [name, duration] = 'waited' in event ? ['lock.wait', event.waited] : ['lock.hold', event.held];
+    const { key } = event;
     const now = Date.now();
     const span = tracer.startSpan(name, {
       startTime: now - duration,
-      attributes: { 'lock.key': event.key, 'lock.outcome': event.type },
+      attributes: { 'lock.key': typeof key === 'string' ? key : [...key], 'lock.outcome': event.type },
     });
     if ('token' in event) span.setAttribute('lock.token', event.token);
     // Busy is not a failure: it is how a job that runs once a tick skips.
