@@ -35,6 +35,6 @@ export async function lagReplica(replica: TestServer): Promise<() => Promise<voi
     await admin.config('SET', 'masterauth', secret);
   };
   await logInAs('nobody', 'wrong');
-  await admin.client('KILL', 'TYPE', 'master');
+  await admin.call('CLIENT', 'KILL', 'TYPE', 'master');
   return () => logInAs('', password);
 }

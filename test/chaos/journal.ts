@@ -1,0 +1,92 @@
+import { createReadStream, openSync, writeSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { machineTime } from '../support/clock.js';
+import type { Hold } from './history.js';
+import type { Held } from './locker.js';
+
+const TICK = 10;
+
+type Subject = Omit<Hold, 'from' | 'until' | 'end'>;
+type Entry =
+  | [type: 'enter', id: number, at: number, subject: Subject]
+  | [type: 'left' | 'told' | 'stale', id: number, at: number]
+  /** Every hold that is open in the journal was still trusted at this time. */
+  | [type: 'tick', id: 0, at: number];
+
+/**
+ * A worker's record of its holds. Entries go straight to the kernel, so a kill loses none.
+ * Each time is read before the lock is asked whether it holds: a pause between the two can then only shorten a hold.
+ */
+export class Journal {
+  private readonly file: number;
+  private readonly open = new Map<number, Held>();
+  private lastId = 0;
+
+  constructor(path: string) {
+    this.file = openSync(path, 'a');
+    this.scheduleTick();
+  }
+
+  /** Returns the function that records the exit. */
+  enter(lock: Held, subject: Subject): () => void {
+    const id = ++this.lastId;
+    const at = machineTime();
+    if (!isHeld(lock)) {
+      this.write(['enter', id, at, subject], ['stale', id, at]);
+      return () => {};
+    }
+    this.write(['enter', id, at, subject]);
+    this.open.set(id, lock);
+    return () => {
+      const leftAt = machineTime();
+      if (this.open.delete(id)) this.write([isHeld(lock) ? 'left' : 'told', id, leftAt]);
+    };
+  }
+
+  // A tick vouches for the time at which it was scheduled. Any timer that was due by then has fired before this one,
+  // even in a process that was frozen, so a signal that has not aborted by now is one that was not going to by then.
+  private scheduleTick(): void {
+    const at = machineTime();
+    setTimeout(() => {
+      for (const [id, lock] of this.open) {
+        if (lock.signal.aborted && this.open.delete(id)) this.write(['told', id, at]);
+      }
+      if (this.open.size > 0) this.write(['tick', 0, at]);
+      this.scheduleTick();
+    }, TICK).unref();
+  }
+
+  private write(...entries: Entry[]): void {
+    writeSync(this.file, `${entries.map((entry) => JSON.stringify(entry)).join('\n')}\n`);
+  }
+}
+
+function isHeld(lock: Held): boolean {
+  try {
+    lock.assertHeld();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export async function readJournal(path: string): Promise<Hold[]> {
+  const holds: Hold[] = [];
+  const open = new Map<number, Hold>();
+  for await (const line of createInterface({ input: createReadStream(path) })) {
+    // A kill can cut the last line short, and then the worker never acted on it.
+    if (!line.endsWith(']')) break;
+    const [type, id, at, subject] = JSON.parse(line) as Entry;
+    if (type === 'enter') {
+      const hold: Hold = { ...subject, from: at, until: at, end: 'open' };
+      holds.push(hold);
+      open.set(id, hold);
+    } else if (type === 'tick') {
+      for (const hold of open.values()) hold.until = Math.max(hold.until, at);
+    } else {
+      Object.assign(open.get(id)!, { end: type }, type === 'left' && { until: at });
+      open.delete(id);
+    }
+  }
+  return holds;
+}
