@@ -1,9 +1,11 @@
+const tsconfig = { module: 'esnext', moduleResolution: 'bundler', esModuleInterop: true };
+
 export default {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
   testPathIgnorePatterns: ['/fixtures/'],
   extensionsToTreatAsEsm: ['.ts'],
-  transform: { '\\.ts$': ['ts-jest', { useESM: true, tsconfig: { module: 'esnext', moduleResolution: 'bundler' } }] },
+  transform: { '\\.ts$': ['ts-jest', { useESM: true, tsconfig }] },
   moduleNameMapper: {
     '^nestjs-redis-lock$': '<rootDir>/lib/index.ts',
     '^nestjs-redis-lock/(.*)$': '<rootDir>/lib/$1.ts',
