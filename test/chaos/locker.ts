@@ -26,7 +26,7 @@ function altered(locks: LockService, changes: (lock: Held) => Partial<Held>): Lo
 export const LOCKERS = {
   real: realLocker,
   'hides losses': (locks) => altered(locks, () => ({ signal: new AbortController().signal, assertHeld: () => {} })),
-  'counts down': (locks) => altered(locks, (lock) => ({ tokenOf: (key) => Number.MAX_SAFE_INTEGER - lock.tokenOf(key) })),
+  'counts down': (locks) => altered(locks, (lock) => ({ tokenOf: (key) => 2 ** 53 - lock.tokenOf(key) })),
   'never releases': (locks) => altered(locks, () => ({ release: async () => {} })),
   'shares everything, under one token': (locks) => (keys, { ttl, wait }) =>
     altered(locks, () => ({ tokenOf: () => 1 }))(keys, { ttl, wait, mode: 'read' }),

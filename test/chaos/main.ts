@@ -78,7 +78,8 @@ for (const { topology, history, failure } of runs) {
   if (failure || violations.length > 0) process.exitCode = 1;
   totals[topology] = { ...totalsOf(history), violations: violations.length };
   for (const [name, count] of Object.entries(totals[topology])) all[name] = (all[name] ?? 0) + count;
-  for (const [kind, cell] of Object.entries(faultSummary(history, plan.stallLimit))) (byFault[kind] ??= {})[topology] = cell;
+  const summary = faultSummary(history, plan.stallLimit);
+  for (const [kind, cell] of Object.entries(summary)) (byFault[kind] ??= {})[topology] = cell;
 }
 console.log('Faults played (and the longest time until every worker had locked again):');
 console.table(byFault, topologies);

@@ -23,7 +23,8 @@ export class Child<C extends Commands> {
   constructor(program: string) {
     const path = fileURLToPath(new URL(program, COMPILED_TESTS));
     this.process = spawnTethered(process.execPath, [path], { ipc: true });
-    for (const stream of [this.process.stdout, this.process.stderr]) stream?.on('data', (text) => (this.output += text));
+    const { stdout, stderr } = this.process;
+    for (const stream of [stdout, stderr]) stream?.on('data', (text) => (this.output += text));
     this.process.on('message', (reply: Reply) => this.pending.get(reply.id)?.(reply));
     this.exited = new Promise((resolve) => this.process.once('close', (code, signal) => resolve(code ?? signal!)));
   }

@@ -141,5 +141,5 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
 }
 
 function slotsOfShard(shard: number): number[] {
-  return Array.from({ length: SLOTS }, (_, slot) => slot).filter((slot) => Math.floor((slot * SHARDS) / SLOTS) === shard);
+  return [...Array(SLOTS).keys()].filter((slot) => Math.floor((slot * SHARDS) / SLOTS) === shard);
 }

@@ -54,7 +54,7 @@ describeNative('the Redis launcher', () => {
     ['is killed', (parent: Child<LauncherCommands>) => parent.kill()],
   ])('leaves nothing behind when its parent %s', async (_, end) => {
     const parent = startParent();
-    const client = new Redis(await parent.call('launch'), { retryStrategy: () => null });
+    const client = new Redis(await parent.call('launch'), { retryStrategy: () => null, disconnectTimeout: 0 });
     cleanUps.push(() => client.disconnect());
     const [, dir] = (await client.config('GET', 'dir')) as string[];
     expect(existsSync(dir!)).toBe(true);

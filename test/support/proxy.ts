@@ -45,7 +45,7 @@ export class FaultProxy {
     this.cut();
   }
 
-  /** Swallows everything, closes included. The connections that it meets stay half-open for good, even after `heal()`. */
+  /** Swallows everything, closes included. A connection that it meets stays half-open, even after `heal()`. */
   blackHole(): void {
     this.setFlows({ requests: 'drop', replies: 'drop' });
   }

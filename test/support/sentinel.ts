@@ -35,7 +35,7 @@ export class SentinelTopology extends Topology {
     return this.servers.filter((server) => server !== primary);
   }
 
-  /** A planned failover; returns the new primary. The old one takes writes until Sentinel demotes it, 8 s or more later. */
+  /** A planned failover; returns the new primary. The old one takes writes for 8 s or more, until demoted. */
   async failover(): Promise<TestServer> {
     const old = await this.primary();
     await waitFor(() => this.running[0]!.admin.call('SENTINEL', 'FAILOVER', NAME), FAILOVER_LIMIT);
