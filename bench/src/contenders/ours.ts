@@ -1,0 +1,41 @@
+import { Injectable, Module } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import type { LockService } from '../../../lib/index.js';
+import { type Open, PERMITS, type Section, severalKeys, type Target } from './contender.js';
+import { library, lockModule } from './library.js';
+
+@Injectable()
+class Decorated {
+  @library.Locked({ key: ([key]) => key })
+  async run(_key: string, section: Section): Promise<void> {
+    return section();
+  }
+}
+
+export async function boot(target: Target, prefix?: string): Promise<{ service: LockService; decorated: Decorated }> {
+  @Module({ imports: [lockModule(target, prefix)], providers: [Decorated] })
+  class AppModule {}
+  const app = await NestFactory.createApplicationContext(AppModule, { logger: ['error', 'warn'] });
+  return { service: app.get(library.LockService), decorated: app.get(Decorated) };
+}
+
+export const open: Open = async (target, { decorator, prefix }) => {
+  const { service, decorated } = await boot(target, prefix);
+  return {
+    isBusy: (error) => error instanceof library.LockBusyError,
+    locks: {
+      exclusive: decorator
+        ? (key, section) => decorated.run(key, section)
+        : (key, section) => service.withLock(key, async () => section()),
+      read: (key, section) => service.withLock(key, { mode: 'read' }, async () => section()),
+      semaphore: (key, section) => service.withLock(key, { limit: PERMITS }, async () => section()),
+      several: (key, section) => service.withLock(severalKeys(key), async () => section()),
+      async once(key, section) {
+        const lock = await service.tryAcquire(key);
+        if (!lock) return;
+        await section();
+        await lock.release();
+      },
+    },
+  };
+};

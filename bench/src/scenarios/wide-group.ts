@@ -1,0 +1,49 @@
+import { type Entry, LOCK_PEERS, OURS, rivals } from '../contenders/entries.js';
+import { comparison, type Goals } from './comparison.js';
+import { handOver } from './hand-over.js';
+import { unlockedRoute } from './http-load.js';
+import { type LockLoad, lockLoad } from './lock-load.js';
+import { CONTENDED, HOT_KEY, LONE, MANY_KEYS } from './main-group.js';
+import { type Heading, headingsOf, type Scenario } from './scenario.js';
+
+/** node-redisson is left out to save time: it needs three round trips where the others need two. */
+const UNCONTENDED: readonly Entry[] = [OURS, ...rivals(['redis-semaphore', 'redlock', 'redlock-universal'], false)];
+
+const wide = headingsOf('wide');
+
+const heldFor = (hold: number, callers: number): LockLoad => ({ work: 'hot-key', processes: 2, callers, hold });
+
+function variation(heading: Heading, load: LockLoad, entries: readonly Entry[] = UNCONTENDED): Scenario {
+  const goals: Goals = load.processes ? [['rate'], ['p99']] : [['rate']];
+  return comparison(heading, goals, lockLoad(load, entries));
+}
+
+export const WIDE_GROUP: readonly Scenario[] = [
+  // No peer has a read lock.
+  variation(wide('read', 'One key, 4 processes of 25 readers'), { ...HOT_KEY, work: 'read' }, [OURS]),
+  variation(wide('read-write', 'The same with 3 writers in each 25'), { ...HOT_KEY, work: 'read-write' }, [OURS]),
+  variation(wide('semaphore', '10 permits, 4 processes of 25 callers'), { ...HOT_KEY, work: 'semaphore' }, [
+    OURS,
+    ...rivals(['redis-semaphore'], true),
+  ]),
+  variation(wide('several-keys', '200 callers, 3 keys each'), { ...MANY_KEYS, work: 'own-keys' }, [
+    OURS,
+    ...rivals(['redlock', 'redlock-universal'], false),
+  ]),
+  variation(wide('try-busy', '200 callers try a busy key'), { ...MANY_KEYS, work: 'busy-key' }, [
+    OURS,
+    ...rivals(LOCK_PEERS, false),
+  ]),
+  variation(wide('replica', '200 callers; only ours awaits the replica', 'replicated'), MANY_KEYS),
+  variation(wide('replica-lone', 'A lone caller; only ours awaits the replica', 'replicated'), LONE),
+  comparison(wide('interceptor', 'A route with no lock, with and without our module'), [['rate']], unlockedRoute),
+  // redlock-universal refuses keys of more than 512 characters.
+  variation(wide('long-keys', '200 callers, keys of 500 characters'), { ...MANY_KEYS, keyLength: 500 }),
+  variation(wide('10-callers', '10 callers, a key each'), { ...MANY_KEYS, callers: 10 }),
+  variation(wide('2000-callers', '2,000 callers, a key each'), { ...MANY_KEYS, callers: 2000 }),
+  variation(wide('hold-1ms', '200 callers, a key each, held 1 ms'), { ...MANY_KEYS, hold: 1 }),
+  variation(wide('hold-20ms', '200 callers, a key each, held 20 ms'), { ...MANY_KEYS, hold: 20 }),
+  variation(wide('hot-1ms', 'One key held 1 ms, 2 processes of 10'), heldFor(1, 10), CONTENDED),
+  variation(wide('hot-20ms', 'One key held 20 ms, 2 processes of 3'), heldFor(20, 3), CONTENDED),
+  handOver(wide('hand-over-local', 'Release to next entry on loopback')),
+];
