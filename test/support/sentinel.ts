@@ -52,9 +52,14 @@ export class SentinelTopology extends Topology {
 
   /** Makes every running server follow the primary now, which Sentinel would do only after many seconds. */
   async settle(): Promise<void> {
-    const primary = await this.primary();
-    const others = this.servers.filter((server) => server !== primary && server.state === 'up');
-    await Promise.all(others.map((server) => replicate(server, primary)));
+    await waitFor(async () => {
+      // A Sentinel whose promoted replica dies before its failover has ended names that replica for good.
+      if (!(await this.isCalm())) return false;
+      const primary = await this.primary();
+      const others = this.servers.filter((server) => server !== primary && server.state === 'up');
+      await Promise.all(others.map((server) => replicate(server, primary)));
+      return (await this.isCalm()) && (await this.primary()) === primary;
+    }, FAILOVER_LIMIT);
   }
 
   /** Sends `SENTINEL <command> <name> ...` to each running Sentinel. */
@@ -64,6 +69,12 @@ export class SentinelTopology extends Topology {
 
   override async stop(): Promise<void> {
     await Promise.all([super.stop(), ...this.sentinels.map((sentinel) => sentinel.stop())]);
+  }
+
+  /** No Sentinel doubts the primary or is in the middle of a failover. */
+  private async isCalm(): Promise<boolean> {
+    const views = await Promise.all(this.running.map(({ admin }) => admin.call('SENTINEL', 'MASTER', NAME)));
+    return (views as string[][]).every((fields) => fields[fields.indexOf('flags') + 1] === 'master');
   }
 
   private get running(): TestServer[] {
