@@ -1,0 +1,20 @@
+import type { LockEvents } from './lock-events.js';
+import type { LockLogger, StoreConnection } from './lock-store.js';
+import type { Timetable } from './timetable.js';
+
+/** What the queues, leases and handles of one app instance share. */
+export interface Runtime {
+  readonly connection: StoreConnection;
+  readonly logger: LockLogger;
+  readonly events: LockEvents;
+  /** Waiters' deadlines. A caller is owed an answer, so these keep the process alive. */
+  readonly deadlines: Timetable;
+  /** Polls, renewals and retries. */
+  readonly chores: Timetable;
+  /** The app has started to close, so nobody waits any more. */
+  readonly draining: boolean;
+  nextId(): number;
+  /** Counts a key in use or a release on its way, which closing waits for. */
+  workStarted(): void;
+  workEnded(): void;
+}

@@ -1,0 +1,110 @@
+import { now } from './clock.js';
+import { validFor } from './lease.js';
+import type { Terms } from './lock-options.js';
+import { PLACE_TTL, REQUEST_TTL, type Bid, type BidAnswer, type Busy, type Kind } from './lock-store.js';
+import { release, type EndedClaim } from './release.js';
+import type { Runtime } from './runtime.js';
+import type { Alarm } from './timetable.js';
+
+/** The poll behind the wake-ups. It also keeps the place in the store's queue. */
+const POLL = 150;
+const RETRY = 100;
+
+/** A request that has been out for this long says more about the store than the answer before it. */
+const SILENCE = 1000;
+
+export interface TicketOwner {
+  readonly key: string;
+  /** The terms of the caller who is next. */
+  readonly nextTerms: Terms | undefined;
+  answered(ticket: Ticket, answer: BidAnswer, time: number): void;
+}
+
+/**
+ * This process's place in the store's queue for a key. It belongs to no one caller, so callers can time out
+ * without the process losing its place. It has at most one request out at a time.
+ */
+export class Ticket implements Bid, EndedClaim, Alarm {
+  readonly key: string;
+  readonly id: number;
+  readonly keepUntil = 0;
+  ttl = 0;
+  minHold = 0;
+  token = 0;
+  queue = false;
+  rivalLease = 0;
+  sentAt = 0;
+  expiresAt = 0;
+  strayUntil = 0;
+  asking = false;
+  dueAt = 0;
+  slot = -1;
+  private woken = false;
+  private last: Busy | Error | undefined;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly owner: TicketOwner,
+    readonly kind: Kind,
+    readonly since: number,
+  ) {
+    this.key = owner.key;
+    this.id = runtime.nextId();
+  }
+
+  /** Asks the store now, or straight after the request that is out. */
+  ring(time: number): void {
+    const terms = this.owner.nextTerms;
+    this.woken = this.asking;
+    if (this.asking || !terms) return;
+    this.runtime.chores.cancel(this);
+    this.ttl = terms.ttl;
+    this.minHold = terms.minHold;
+    this.queue ||= terms.wait > 0;
+    this.sentAt = time;
+    this.asking = true;
+    this.runtime.connection.acquire(this, (answer) => this.receive(answer));
+  }
+
+  obstacle(time: number): Busy | Error | undefined {
+    if (!this.asking || time - this.sentAt < SILENCE || this.last instanceof Error) return this.last;
+    return new Error('Redis does not answer');
+  }
+
+  /** Gives up the place, and any grant that nobody took. Only when no request is out. */
+  cancel(time: number): void {
+    this.runtime.chores.cancel(this);
+    if (this.expiresAt > 0) release(this.runtime, this, time);
+  }
+
+  /** Sets the next attempt, for a ticket that is still wanted after an answer. */
+  askAgain(time: number): void {
+    if (!this.last || this.woken || (!this.queue && !(this.last instanceof Error))) this.ring(time);
+    else this.runtime.chores.set(this, time + (this.last instanceof Error ? RETRY : POLL));
+  }
+
+  private receive(received: BidAnswer): void {
+    const time = now();
+    let answer = received;
+    this.asking = false;
+    this.last = undefined;
+    if (answer.status === 'granted' && time >= this.sentAt + validFor(this.ttl)) {
+      answer = { status: 'failed', sent: true, error: new Error('the grant arrived after its lease had run out') };
+    }
+    if (answer.status === 'busy') {
+      this.last = answer;
+      this.rivalLease = Math.max(this.rivalLease, answer.expiresIn);
+      if (this.queue || this.expiresAt > 0) this.expiresAt = time + PLACE_TTL;
+    } else if (answer.status === 'granted') {
+      this.token = answer.token;
+      this.expiresAt = time + Math.max(this.ttl, this.minHold);
+    } else if (answer.status === 'failed') {
+      this.last = answer.error;
+      if (answer.sent) {
+        this.strayUntil = time + REQUEST_TTL;
+        this.expiresAt = this.strayUntil + Math.max(this.ttl, this.minHold);
+      }
+    }
+    this.owner.answered(this, answer, time);
+  }
+}

@@ -1,0 +1,93 @@
+import { clearTimeout, setTimeout } from 'node:timers';
+import { now } from './clock.js';
+import { detached } from './detached.js';
+
+export interface Alarm {
+  dueAt: number;
+  /** The position in the timetable, or -1 when not set. */
+  slot: number;
+  ring(time: number): void;
+}
+
+/** The longest run of alarms, in milliseconds, before I/O gets a turn. */
+const SLICE = 5;
+
+/** A step of the clock moves every alarm, so the timer never sleeps longer than this. */
+const LONGEST_SLEEP = 1000;
+
+/** Any number of alarms on one timer: a binary heap by due time. */
+export class Timetable {
+  private readonly heap: Alarm[] = [];
+  private timer: NodeJS.Timeout | undefined;
+  private wakesAt = Infinity;
+
+  constructor(private readonly keepsProcessAlive: boolean) {}
+
+  set(alarm: Alarm, dueAt: number): void {
+    alarm.dueAt = dueAt;
+    if (alarm.slot < 0) {
+      alarm.slot = this.heap.push(alarm) - 1;
+      if (alarm.slot === 0 && this.keepsProcessAlive) this.timer?.ref();
+    }
+    this.sift(alarm, alarm.slot);
+    if (dueAt < this.wakesAt) this.arm(dueAt);
+  }
+
+  /** Leaves the timer running: one idle wake-up is cheaper than a new timer for each lock. */
+  cancel(alarm: Alarm): void {
+    const { slot } = alarm;
+    if (slot < 0) return;
+    alarm.slot = -1;
+    const last = this.heap.pop()!;
+    if (last !== alarm) this.sift(last, slot);
+    else if (slot === 0) this.timer?.unref();
+  }
+
+  /** Drops every alarm, and rings none from now on. */
+  close(): void {
+    for (const alarm of this.heap.splice(0)) alarm.slot = -1;
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    this.wakesAt = -Infinity;
+  }
+
+  private arm(dueAt: number): void {
+    const time = now();
+    const delay = Math.min(Math.max(Math.ceil(dueAt - time), 1), LONGEST_SLEEP);
+    clearTimeout(this.timer);
+    this.wakesAt = Math.min(dueAt, time + delay);
+    this.timer = detached(() => setTimeout(() => this.ringDue(), delay));
+    if (!this.keepsProcessAlive) this.timer.unref();
+  }
+
+  private ringDue(): void {
+    const start = now();
+    for (let time = start; this.heap[0] && this.heap[0].dueAt <= time && time < start + SLICE; time = now()) {
+      const alarm = this.heap[0];
+      this.cancel(alarm);
+      alarm.ring(time);
+    }
+    if (this.wakesAt === -Infinity) return;
+    this.wakesAt = Infinity;
+    if (this.heap[0]) this.arm(this.heap[0].dueAt);
+  }
+
+  private sift(alarm: Alarm, from: number): void {
+    const { heap } = this;
+    let slot = from;
+    for (;;) {
+      let other = (slot - 1) >> 1;
+      if (slot === 0 || heap[other]!.dueAt <= alarm.dueAt) {
+        other = 2 * slot + 1;
+        if (other + 1 < heap.length && heap[other + 1]!.dueAt < heap[other]!.dueAt) other++;
+        if (other >= heap.length || heap[other]!.dueAt >= alarm.dueAt) break;
+      }
+      const moved = (heap[slot] = heap[other]!);
+      moved.slot = slot;
+      heap[other] = alarm;
+      slot = other;
+    }
+    heap[slot] = alarm;
+    alarm.slot = slot;
+  }
+}

@@ -1,0 +1,108 @@
+import { now } from '../../core/clock.js';
+import {
+  LockStore,
+  PLACE_TTL,
+  TOKENS_PER_GRANT,
+  type Bid,
+  type BidAnswer,
+  type Claim,
+  type KeyState,
+  type LeaseAnswer,
+  type StoreClient,
+  type StoreConnection,
+} from '../../core/lock-store.js';
+import { MemoryRecord, type Entry } from './memory-record.js';
+
+/** Locks that really exclude, within one process: for unit tests. Several apps can share one store. */
+export class InMemoryLockStore extends LockStore {
+  private readonly records = new Map<string, MemoryRecord>();
+  private lastToken = 0;
+
+  /** Takes the key from its holders, as a fault in Redis would. Their signals have aborted when this resolves. */
+  async simulateLoss(key: string): Promise<void> {
+    this.update(key, (record) => {
+      const holders = [...record.holders.values()];
+      record.holders.clear();
+      for (const holder of holders) holder.wake();
+    });
+    await Promise.resolve();
+  }
+
+  connect(client: StoreClient): StoreConnection {
+    const nameOf = (claim: Claim): string => `${client.name}#${claim.id}`;
+    const answer = <T>(key: string, done: (value: T) => void, change: (record: MemoryRecord) => T): void => {
+      void Promise.resolve(this.update(key, change)).then(done);
+    };
+    return {
+      ready: () => Promise.resolve(),
+      check: () => Promise.resolve(),
+      close: () => undefined,
+      acquire: (bid, done) => {
+        const wake = (): void => client.wake(bid.key, bid.id);
+        answer(bid.key, done, (record) => this.acquire(record, nameOf(bid), bid, wake));
+      },
+      renew: (claim, ms, done) => answer(claim.key, done, (record) => renew(record, nameOf(claim), ms)),
+      release: (claim, linger, done) => answer(claim.key, done, (record) => release(record, nameOf(claim), linger)),
+      inspect: (key, revoke) => new Promise((done) => answer(key, done, (record) => inspect(record, revoke))),
+    };
+  }
+
+  private update<T>(key: string, change: (record: MemoryRecord) => T): T {
+    const record = this.records.get(key) ?? new MemoryRecord();
+    record.prune(now());
+    const result = change(record);
+    if (record.empty) this.records.delete(key);
+    else this.records.set(key, record);
+    return result;
+  }
+
+  private acquire(record: MemoryRecord, name: string, bid: Bid, wake: () => void): BidAnswer {
+    const reason = record.conflict(bid.kind);
+    if (reason) return { status: 'refused', reason };
+    const time = now();
+    const entry: Entry = { name, kind: bid.kind, wake, state: 'waiting', token: 0, deadline: time + PLACE_TTL };
+    if (!record.holders.has(name)) record.waiters.set(name, entry);
+    if (record.holders.get(name)?.state === 'holding' || record.admissible().includes(entry)) {
+      record.waiters.delete(name);
+      const token = (this.lastToken += TOKENS_PER_GRANT + 1);
+      record.holders.set(name, { ...entry, state: 'holding', token, deadline: time + Math.max(bid.ttl, bid.minHold) });
+      return { status: 'granted', token };
+    }
+    if (!bid.queue) record.waiters.delete(name);
+    return { status: 'busy', holder: '', expiresIn: 0 };
+  }
+}
+
+function renew(record: MemoryRecord, name: string, ms: number): LeaseAnswer {
+  const entry = record.holders.get(name);
+  if (entry?.state !== 'holding') return { status: entry?.state === 'revoked' ? 'revoked' : 'gone' };
+  entry.deadline = Math.max(entry.deadline, now() + ms);
+  return { status: 'ok' };
+}
+
+function release(record: MemoryRecord, name: string, linger: number): LeaseAnswer {
+  const entry = record.holders.get(name);
+  record.waiters.delete(name);
+  if (entry?.state === 'holding' && linger > 0) Object.assign(entry, { state: 'lingering', deadline: now() + linger });
+  else record.holders.delete(name);
+  for (const waiter of record.admissible()) void Promise.resolve().then(waiter.wake);
+  return { status: entry ? 'ok' : 'gone' };
+}
+
+function inspect(record: MemoryRecord, revoke: readonly string[]): KeyState {
+  for (const name of revoke) {
+    const entry = record.holders.get(name);
+    if (entry?.state === 'lingering') release(record, name, 0);
+    else if (entry) void Promise.resolve().then(Object.assign(entry, { state: 'revoked' }).wake);
+  }
+  const time = now();
+  return {
+    holders: [...record.holders.values()].map(({ name, token, deadline }) => ({
+      name,
+      token,
+      expiresIn: Math.ceil(deadline - time),
+    })),
+    waiters: [...record.waiters.keys()],
+    foreign: false,
+  };
+}

@@ -1,0 +1,1 @@
+export { InMemoryLockStore } from './stores/memory/in-memory-lock.store.js';
