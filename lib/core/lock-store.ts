@@ -20,6 +20,8 @@ export interface Claim {
   readonly ttl: number;
   /** The highest token used under this claim, or 0. */
   readonly token: number;
+  /** The token that the store issued. */
+  readonly firstToken?: number;
 }
 
 export interface Bid extends Claim {

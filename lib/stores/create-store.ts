@@ -1,15 +1,48 @@
 import { LockUsageError } from '../core/errors.js';
 import type { LockStore } from '../core/lock-store.js';
+import { refusal } from '../core/refusal.js';
+import { duplicateIn, QuorumConnection } from './quorum/quorum-connection.js';
+import { toClusterDeployment, toDeployment, type ClusterSource, type RedisSource } from './redis/deployment.js';
+import { RedisConnection } from './redis/redis-connection.js';
 
+/** Where locks live. Exactly one of `redis`, `cluster`, `quorum` and `store` is required. */
 export interface StoreOptions {
-  readonly redis?: unknown;
-  readonly cluster?: unknown;
-  readonly quorum?: unknown;
+  /** A `redis://` or `rediss://` URL, ioredis options (Sentinel included), or a client, which only lends its settings. */
+  readonly redis?: RedisSource;
+  /** A Redis Cluster: `nodes`, with ioredis's Cluster options. */
+  readonly cluster?: ClusterSource;
+  /** Three or more independent primaries, each as for `redis`: Redlock. */
+  readonly quorum?: readonly RedisSource[];
+  /** For tests: `new InMemoryLockStore()`. */
   readonly store?: LockStore;
+  /** Lock `k` lives in the Redis key `prefix + k`. Default: `'lock:'`. */
   readonly prefix?: string;
 }
 
-export function createStore({ store }: StoreOptions): LockStore {
-  if (!store) throw new LockUsageError('Only `store` is supported');
-  return store;
+const CHOICES = ['redis', 'cluster', 'quorum', 'store'] as const;
+
+/** Checks the options and opens no connection. */
+export function createStore(options: StoreOptions): LockStore {
+  const { redis, cluster, quorum, store } = options;
+  const prefix = options.prefix ?? 'lock:';
+  const given = CHOICES.filter((name) => options[name] != null);
+  if (given.length !== 1) {
+    const found = given.length === 0 ? 'none is set' : `${given.join(' and ')} are set`;
+    throw new LockUsageError(`Exactly one of the options ${CHOICES.join(', ')} is required, but ${found}`);
+  }
+  if (typeof prefix !== 'string' || !prefix.isWellFormed()) throw refusal('prefix', prefix, 'a well-formed string');
+
+  if (store != null) {
+    if (typeof store.connect === 'function' && !('duplicate' in store)) return store;
+    throw new LockUsageError('store must be new InMemoryLockStore(), from nestjs-redis-lock/testing');
+  }
+  if (quorum != null) {
+    if (!Array.isArray(quorum) || quorum.length < 3) throw new LockUsageError('quorum must list three or more primaries');
+    const members = quorum.map((source, index) => toDeployment(source, `quorum[${index}]`));
+    const duplicate = duplicateIn(members.map(({ name }) => [name]));
+    if (duplicate) throw duplicate;
+    return { connect: (client) => new QuorumConnection(members, prefix, client) };
+  }
+  const deployment = cluster != null ? toClusterDeployment(cluster, 'cluster') : toDeployment(redis!, 'redis');
+  return { connect: (client) => new RedisConnection(deployment, prefix, client) };
 }

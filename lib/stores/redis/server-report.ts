@@ -1,0 +1,23 @@
+import type { Redis } from 'ioredis';
+import { now } from '../../core/clock.js';
+import { isDenied } from './redis-error.js';
+
+/** What a server says of itself. */
+export interface ServerReport {
+  readonly askedAt: number;
+  /** The server's clock less ours, in milliseconds. */
+  readonly clockOffset: number;
+  /** The fields of INFO: none where it is denied. */
+  readonly info: ReadonlyMap<string, string>;
+}
+
+export async function askServer(client: Redis, withInfo: boolean): Promise<ServerReport> {
+  const askedAt = now();
+  const [[seconds, micros], info] = await Promise.all([client.time(), withInfo ? readInfo(client) : new Map()]);
+  return { askedAt, clockOffset: Number(seconds) * 1000 + Number(micros) / 1000 - askedAt, info };
+}
+
+export async function readInfo(client: Redis): Promise<Map<string, string>> {
+  const text = await client.info().catch((error: Error) => (isDenied(error) ? '' : Promise.reject(error)));
+  return new Map([...text.matchAll(/^(\w+):(.*)/gm)].map(([, name, value]) => [name!, value!]));
+}
