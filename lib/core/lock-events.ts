@@ -27,8 +27,9 @@ class GuardedObservable<T> extends Observable<T> {
 
   override subscribe(listener?: Listener<T>, error?: Listener<unknown>, complete?: (() => void) | null): Subscription {
     if (listener instanceof Subscriber) return super.subscribe(listener);
-    const observer = (listener && typeof listener === 'object' ? listener : { next: listener, error, complete }) as
-      Partial<Observer<T>>;
+    const observer = (
+      listener && typeof listener === 'object' ? listener : { next: listener, error, complete }
+    ) as Partial<Observer<T>>;
     return super.subscribe({
       next: (value) => this.guard(() => observer.next?.(value)),
       error: (cause) => this.guard(() => (observer.error ? observer.error(cause) : this.report(cause))),

@@ -10,7 +10,14 @@ import type { Leadership } from './leadership.js';
 import type { LockEvent } from './lock-events.js';
 import type { LockHandle } from './lock-handle.js';
 import { checkKey } from './lock-key.js';
-import { checkOptions, DEFAULT_TERMS, toTerms, type LockOptions, type LockSettings, type Terms } from './lock-options.js';
+import {
+  checkOptions,
+  DEFAULT_TERMS,
+  toTerms,
+  type LockOptions,
+  type LockSettings,
+  type Terms,
+} from './lock-options.js';
 import type { LockInfo, LockLogger, LockStore } from './lock-store.js';
 import { checkStore, inspectLock, revokeHolders } from './operations.js';
 import { refusal } from './refusal.js';
@@ -92,7 +99,8 @@ export class LockManager {
     const options = fn === second ? {} : ((second as LeadOptions | undefined) ?? {});
     checkKey(key);
     checkOptions(options);
-    const stand: Stand = (signal, term) => this.withLock(key, { ...options, wait: Infinity, signal }, term as typeof fn);
+    const stand: Stand = (signal, term) =>
+      this.withLock(key, { ...options, wait: Infinity, signal }, term as typeof fn);
     const campaign = new Campaign(this.table, key, stand, fn);
     this.campaigns.add(campaign);
     void campaign.finished.then(() => this.campaigns.delete(campaign));

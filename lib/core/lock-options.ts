@@ -68,7 +68,8 @@ export function toTerms(options: LockOptions | undefined, defaults: Terms): Term
   }
   const { ttl, wait, renew, minHold, maxHold, signal } = options;
   if (renew != null && typeof renew !== 'boolean') throw refusal('renew', renew, 'true or false');
-  if (signal != null && typeof signal.addEventListener !== 'function') throw refusal('signal', signal, 'an AbortSignal');
+  if (signal != null && typeof signal.addEventListener !== 'function')
+    throw refusal('signal', signal, 'an AbortSignal');
   return {
     kind: toKind(options),
     ttl: ttl == null ? defaults.ttl : toTtl(ttl),

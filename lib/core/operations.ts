@@ -25,7 +25,7 @@ export async function revokeHolders(table: KeyTable, key: string): Promise<void>
   const { holders, foreign } = await read(table, key, []);
   if (foreign) throw new LockBusyError('holds a foreign value, which is never altered. Delete it by hand', { key });
   const targets = new Set(holders.map(({ name }) => name));
-  for (let left = [...targets]; left.length > 0; ) {
+  for (let left = [...targets]; left.length > 0;) {
     left = (await read(table, key, left)).holders.map(({ name }) => name).filter((name) => targets.has(name));
     if (left.length > 0) await sleep(POLL);
   }

@@ -37,7 +37,8 @@ export function createStore(options: StoreOptions): LockStore {
     throw new LockUsageError('store must be new InMemoryLockStore(), from nestjs-redis-lock/testing');
   }
   if (quorum != null) {
-    if (!Array.isArray(quorum) || quorum.length < 3) throw new LockUsageError('quorum must list three or more primaries');
+    if (!Array.isArray(quorum) || quorum.length < 3)
+      throw new LockUsageError('quorum must list three or more primaries');
     const members = quorum.map((source, index) => toDeployment(source, `quorum[${index}]`));
     const duplicate = duplicateIn(members.map(({ name }) => [name]));
     if (duplicate) throw duplicate;

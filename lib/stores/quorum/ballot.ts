@@ -56,5 +56,10 @@ function busyAnswer(tally: Tally<BidAnswer>): Busy {
   const answers = tally.all('busy');
   const agreed = answers.find((one) => answers.filter(({ holder }) => holder === one.holder).length >= tally.majority);
   const expiresIn = Math.max(...answers.map((answer) => answer.expiresIn));
-  return { ...(agreed ?? answers.find(({ foreign }) => foreign)), status: 'busy', holder: agreed?.holder ?? '', expiresIn };
+  return {
+    ...(agreed ?? answers.find(({ foreign }) => foreign)),
+    status: 'busy',
+    holder: agreed?.holder ?? '',
+    expiresIn,
+  };
 }

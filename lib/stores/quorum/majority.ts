@@ -14,7 +14,9 @@ export function fromMajority<T>(requests: readonly Promise<T>[], patience: numbe
         (result) => void (results.push(result) === majority && (timer = setTimeout(finish, patience))),
         (error: Error) => {
           if (++failures <= requests.length - majority) return;
-          reject(new Error(`fewer than ${majority} of the quorum's ${requests.length} nodes are usable: ${error.message}`));
+          reject(
+            new Error(`fewer than ${majority} of the quorum's ${requests.length} nodes are usable: ${error.message}`),
+          );
         },
       ),
     );

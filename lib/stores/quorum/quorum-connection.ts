@@ -1,6 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LockUsageError } from '../../core/errors.js';
-import type { Bid, BidAnswer, Claim, KeyState, LeaseAnswer, StoreClient, StoreConnection } from '../../core/lock-store.js';
+import type {
+  Bid,
+  BidAnswer,
+  Claim,
+  KeyState,
+  LeaseAnswer,
+  StoreClient,
+  StoreConnection,
+} from '../../core/lock-store.js';
 import type { Deployment } from '../redis/deployment.js';
 import { ignore } from '../redis/operation.js';
 import { RedisConnection } from '../redis/redis-connection.js';
@@ -15,7 +23,8 @@ const RUNOFFS = 5;
 /** At boot, the nodes beyond a majority get this long to show a wrong password or policy. */
 const BOOT_STRAGGLER_TIME = 500;
 
-const NO_SEMAPHORE = 'cannot have a `limit` on a quorum: majorities could admit too many holders. Use `redis` or `cluster`';
+const NO_SEMAPHORE =
+  'cannot have a `limit` on a quorum: majorities could admit too many holders. Use `redis` or `cluster`';
 
 /** Redlock: a lock is held when a majority of independent primaries say so. */
 export class QuorumConnection implements StoreConnection {
@@ -73,23 +82,31 @@ export class QuorumConnection implements StoreConnection {
   }
 
   async inspect(key: string, revoke: readonly string[]): Promise<KeyState> {
-    const states = await fromMajority(this.nodes.map((node) => node.inspect(key, revoke)), STRAGGLER_TIME);
+    const states = await fromMajority(
+      this.nodes.map((node) => node.inspect(key, revoke)),
+      STRAGGLER_TIME,
+    );
     // A holder is whoever could have a majority, were every silent node on its side.
     const needed = majorityOf(this.nodes.length) - (this.nodes.length - states.length);
     const sightings = new Map<string, KeyState['holders'][number][]>();
     for (const holder of states.flatMap(({ holders }) => holders)) {
       sightings.set(holder.name, [...(sightings.get(holder.name) ?? []), holder]);
     }
-    const holders = [...sightings.values()].flatMap(
-      (seen) => seen.toSorted((a, b) => b.token - a.token).slice(0, seen.length >= needed ? 1 : 0),
+    const holders = [...sightings.values()].flatMap((seen) =>
+      seen.toSorted((a, b) => b.token - a.token).slice(0, seen.length >= needed ? 1 : 0),
     );
-    const waiters = states.flatMap((state) => state.waiters).filter((name) => !holders.some((one) => one.name === name));
+    const waiters = states
+      .flatMap((state) => state.waiters)
+      .filter((name) => !holders.some((one) => one.name === name));
     return { holders, waiters, foreign: states.filter(({ foreign }) => foreign).length >= needed };
   }
 
   async check(): Promise<void> {
     if (this.fault) throw this.fault;
-    await fromMajority(this.nodes.map((node) => node.check()), 0);
+    await fromMajority(
+      this.nodes.map((node) => node.check()),
+      0,
+    );
   }
 
   close(): void {
@@ -102,7 +119,9 @@ export function duplicateIn(members: readonly (readonly string[])[]): LockUsageE
   for (const [second, names] of members.entries()) {
     const first = members.findIndex((others) => others.some((name) => names.includes(name)));
     if (first < 0 || first === second) continue;
-    return new LockUsageError(`quorum[${first}] and quorum[${second}] are the same server, listed twice. List independent primaries`);
+    return new LockUsageError(
+      `quorum[${first}] and quorum[${second}] are the same server, listed twice. List independent primaries`,
+    );
   }
   return undefined;
 }

@@ -29,7 +29,8 @@ export function renewOnAll(
       tally.answers[other] = undefined;
       node.assert(claim, ms, (next) => receive(other, next));
     }
-    if (tally.count(undefined) === 0 || tally.count('failed') > tally.size - tally.majority) tally.settle(tally.failure());
+    if (tally.count(undefined) === 0 || tally.count('failed') > tally.size - tally.majority)
+      tally.settle(tally.failure());
   };
   nodes.forEach((node, index) => node.renew(claim, ms, (answer) => receive(index, answer)));
 }

@@ -26,7 +26,10 @@ export interface Deployment {
 export function toDeployment(source: RedisSource, option: string): Deployment {
   if (typeof source === 'object' && source !== null && 'duplicate' in source) {
     if (!source.isCluster) return fromOptions((source as Redis).options, option);
-    const { options, startupNodes: nodes } = source as unknown as { options: ClusterOptions; startupNodes: ClusterNode[] };
+    const { options, startupNodes: nodes } = source as unknown as {
+      options: ClusterOptions;
+      startupNodes: ClusterNode[];
+    };
     return toClusterDeployment({ ...options, nodes }, option);
   }
   if (typeof source === 'string') return fromOptions(parseUrl(source, option), option);
@@ -60,7 +63,8 @@ export function toClusterDeployment(source: ClusterSource, option: string): Depl
 function fromOptions(given: RedisOptions, option: string): Deployment {
   const options = { ...given };
   const common = { keyPrefix: String(options.keyPrefix ?? ''), clustered: false };
-  if (options.db != null && !/^\d+$/.test(String(options.db))) throw new LockUsageError(`${option} has a bad database number`);
+  if (options.db != null && !/^\d+$/.test(String(options.db)))
+    throw new LockUsageError(`${option} has a bad database number`);
   if (!options.sentinels) {
     const name = options.path ?? nameOf(addressOf(options, option));
     return { ...common, name, open: (host) => singleTopology(options, host) };
@@ -68,7 +72,10 @@ function fromOptions(given: RedisOptions, option: string): Deployment {
   if (!options.name || !Array.isArray(options.sentinels) || options.sentinels.length === 0) {
     throw new LockUsageError(`${option} needs both sentinels: [{ host, port }, ...] and the primary's name`);
   }
-  options.sentinels = options.sentinels.map((one) => ({ ...one, ...addressOf(one, `Each of ${option}.sentinels`, 26_379) }));
+  options.sentinels = options.sentinels.map((one) => ({
+    ...one,
+    ...addressOf(one, `Each of ${option}.sentinels`, 26_379),
+  }));
   const name = `${options.name}@${nameOf(options.sentinels[0] as Address)}`;
   return { ...common, name, open: (host) => new SentinelTopology(options, host) };
 }
@@ -80,7 +87,8 @@ function addressOf(options: Pick<RedisOptions, 'host' | 'port'>, option: string,
     throw new LockUsageError(`${option} needs a host name. A URL goes in place of the whole object`);
   }
   const port = Number(options.port ?? usualPort);
-  if (!Number.isInteger(port) || port < 1 || port > 65_535) throw new LockUsageError(`${option} needs a port from 1 to 65535`);
+  if (!Number.isInteger(port) || port < 1 || port > 65_535)
+    throw new LockUsageError(`${option} needs a port from 1 to 65535`);
   return { host, port };
 }
 

@@ -116,7 +116,8 @@ export class Dispatcher {
     if (code === 'NOSCRIPT' && !withSource) return this.send(operations, operations.length, true);
     // One key that the ACL denies must not fail the others.
     if (code === 'NOPERM' && operations.length > 1) return this.send(operations, 1);
-    if ((code === 'MOVED' || code === 'ASK') && this.sender.redirect) return this.sender.redirect(operations[0]!, error);
+    if ((code === 'MOVED' || code === 'ASK') && this.sender.redirect)
+      return this.sender.redirect(operations[0]!, error);
     // A demoted server, or one whose clock has jumped, has to be met afresh.
     if (code && /^LATE|READONLY/.test(error.message) && link.client === client) link.drop(error);
     const cause = code || link.client ? sanitized(error) : link.error;

@@ -85,8 +85,11 @@ export class Primary {
     if (!socket) return;
     await link.request(() => guards.probe(socket)).catch((error: Error) => link.client === socket && link.drop(error));
     if (guards.eviction.allowsTtl) return;
-    await this.sweeper.step(link, (operation) => this.submit(operation)).catch((error: Error) => {
-      if (isDenied(error)) this.context.warnOnce('Redis does not offer SCAN, so keys that crashed holders leave will stay');
-    });
+    await this.sweeper
+      .step(link, (operation) => this.submit(operation))
+      .catch((error: Error) => {
+        if (isDenied(error))
+          this.context.warnOnce('Redis does not offer SCAN, so keys that crashed holders leave will stay');
+      });
   }
 }

@@ -1,7 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../../core/clock.js';
 import { LockUsageError } from '../../core/errors.js';
-import type { Bid, BidAnswer, Claim, KeyState, LeaseAnswer, StoreClient, StoreConnection } from '../../core/lock-store.js';
+import type {
+  Bid,
+  BidAnswer,
+  Claim,
+  KeyState,
+  LeaseAnswer,
+  StoreClient,
+  StoreConnection,
+} from '../../core/lock-store.js';
 import type { Deployment } from './deployment.js';
 import { LossMarker } from './guards/loss-marker.js';
 import { ignore, NO_CLAIM, Operation, Verb, type StateAnswer } from './operation.js';

@@ -57,13 +57,18 @@ export class Guards {
 
   /** Meets the server on a new socket. Rejects if it cannot serve locks. */
   async greet(socket: Redis, afterOutage: boolean): Promise<void> {
-    const [report, wait] = await Promise.all([askServer(socket, true), socket.wait(0, 1).catch((error: Error) => error)]);
+    const [report, wait] = await Promise.all([
+      askServer(socket, true),
+      socket.wait(0, 1).catch((error: Error) => error),
+    ]);
     this.hasInfo = report.info.size > 0;
     this.acks.available = !(wait instanceof Error && isDenied(wait));
     this.observe(report, afterOutage);
     const denied = [...(this.runId ? [] : ['INFO' as const]), ...(this.acks.available ? [] : ['WAIT' as const])];
     if (!denied[0]) return;
-    this.context.warnOnce(`Redis does not offer ${denied.join(' or ')}, so ${UNGUARDED[denied[0]]} rests on the server`);
+    this.context.warnOnce(
+      `Redis does not offer ${denied.join(' or ')}, so ${UNGUARDED[denied[0]]} rests on the server`,
+    );
   }
 
   async probe(socket: Redis): Promise<void> {

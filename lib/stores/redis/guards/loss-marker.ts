@@ -36,7 +36,9 @@ export class LossMarker {
       await sleep(delay, undefined, { ref: false });
       const left = Math.ceil(lossAt + lifetime - now());
       if (left <= 0 || this.closed.aborted) return;
-      const answer = await new Promise<LeaseAnswer>((done) => this.store.assert({ ...NO_CLAIM, id: lifetime }, left, done));
+      const answer = await new Promise<LeaseAnswer>((done) =>
+        this.store.assert({ ...NO_CLAIM, id: lifetime }, left, done),
+      );
       if (answer.status !== 'failed') return;
     }
   }

@@ -71,7 +71,9 @@ export class ClusterTopology implements Topology, ShardOwner {
     operation.asking = code === 'ASK';
     if (operation.asking) {
       const { host, port } = parseAddress(to!);
-      return this.shardAt(throughNat({ host: host || source!.address.host, port }, this.options.natMap)).primary.submit(operation);
+      return this.shardAt(throughNat({ host: host || source!.address.host, port }, this.options.natMap)).primary.submit(
+        operation,
+      );
     }
     // Only the whole map tells a migration from a failover.
     void this.refresh(source?.primary.link).then(() => {

@@ -61,7 +61,9 @@ export class SentinelVoter {
     const others = Number(field(state, 'num-other-sentinels'));
     if (first || others !== this.peers.length) {
       const peers = await sentinel<string[][]>('sentinels');
-      this.peers = peers.map((peer) => throughNat({ host: field(peer, 'ip'), port: Number(field(peer, 'port')) }, natMap));
+      this.peers = peers.map((peer) =>
+        throughNat({ host: field(peer, 'ip'), port: Number(field(peer, 'port')) }, natMap),
+      );
     }
     this.vote = {
       voter: this.id,

@@ -75,7 +75,10 @@ export class SentinelTopology implements Topology, Witness {
     this.replicas = Math.max(...votes.map(({ replicas }) => replicas));
     this.majority = Math.floor(Math.max(...votes.map(({ sentinels }) => sentinels)) / 2) + 1;
     if (this.options.updateSentinels !== false) {
-      this.meet([...this.seeds, ...[...this.voters.values()].flatMap(({ vote, peers }) => (votes.includes(vote!) ? peers : []))]);
+      this.meet([
+        ...this.seeds,
+        ...[...this.voters.values()].flatMap(({ vote, peers }) => (votes.includes(vote!) ? peers : [])),
+      ]);
     }
     // The first address needs no majority: without one, a grant needs every replica's acknowledgement.
     this.address ??= votes[0].primary;
