@@ -1,0 +1,149 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, test } from '@jest/globals';
+import { LockLostError, LockUsageError } from 'nestjs-redis-lock';
+import { gate } from '../gate.js';
+import { waitFor } from '../../support/wait-for.js';
+import { DOORS } from '../doors.js';
+import { Room } from '../room.js';
+import { expectFree, expectHeld, freshKey, type Site } from '../site.js';
+
+export function reentrancy(site: Site): void {
+  describe.each(DOORS)('through %s', (_name, enter) => {
+    test.concurrent('rule 1: nested calls re-enter with the same token, and only the outermost releases', async () => {
+      const [key, { a }] = [freshKey(), site];
+      await enter(a, 'write', key, async ({ token }) => {
+        for (const [, again] of DOORS) {
+          const deepest = again(a, 'write', key, () => enter(a, 'write', key, async (lock) => lock.token));
+          expect(await deepest).toBe(token);
+        }
+        const nested = await a.locks.tryAcquire(key);
+        expect(nested?.token).toBe(token);
+        await nested!.release();
+        await expectHeld(site, key);
+      });
+      await expectFree(site, key);
+    });
+
+    test.concurrent('rule 2: parallel branches inside a hold take turns, at every depth', async () => {
+      const [key, room, { a }] = [freshKey(), new Room(), site];
+      const fork = (work: () => Promise<unknown>): Promise<unknown> =>
+        Promise.all([1, 2, 3].map(() => enter(a, 'write', key, work)));
+      await enter(a, 'write', key, () => fork(() => fork(() => room.visit())));
+      expect(room).toMatchObject({ visits: 9, peak: 1 });
+    });
+
+    test.concurrent('rule 3: a nested call that outlives its parent keeps the lock until it ends', async () => {
+      const [key, finish, room, { a }] = [freshKey(), gate(), new Room(), site];
+      let nested!: Promise<unknown>;
+      const parent = enter(a, 'write', key, async () => {
+        nested = enter(a, 'write', key, (lock) => room.visit(finish.opened).then(() => lock.assertHeld()));
+      });
+      await waitFor(() => room.inside === 1);
+      await sleep(50);
+      await expectHeld(site, key);
+      expect(await a.locks.tryAcquire(key)).toBeNull();
+      finish.open();
+      await Promise.all([parent, nested]);
+      await expectFree(site, key);
+    });
+
+    test.concurrent('rule 3: work that starts after the release waits like anyone', async () => {
+      const [key, start, { a }] = [freshKey(), gate(), site];
+      let detached!: Promise<unknown[]>;
+      await enter(a, 'write', key, async () => {
+        detached = start.opened.then(async () => [a.locks.current(key), await a.locks.tryAcquire(key)]);
+      });
+      await using _held = await a.locks.acquire(key);
+      start.open();
+      expect(await detached).toEqual([undefined, null]);
+    });
+
+    test.concurrent('rule 6: write then read re-enters, and keeps other readers out', async () => {
+      const key = freshKey();
+      await enter(site.a, 'write', key, async ({ token }) => {
+        await enter(site.a, 'read', key, async (lock) => {
+          expect(lock.token).toBe(token);
+          expect(await site.b.locks.tryAcquire(key, { mode: 'read' })).toBeNull();
+        });
+      });
+    });
+
+    test.concurrent('rule 6: read then write is refused, and the read lock stands', async () => {
+      const key = freshKey();
+      await enter(site.a, 'read', key, async () => {
+        await expect(enter(site.a, 'write', key, async () => {})).rejects.toBeInstanceOf(LockUsageError);
+        await expectHeld(site, key);
+      });
+    });
+  });
+
+  test.concurrent('rule 1: the key is re-entered through a hold on another key', async () => {
+    const [key, { locks }] = [freshKey(), site.a];
+    await locks.withLock(key, async ({ token }) => {
+      const inner = locks.withLock(freshKey(), () => locks.withLock(key, { wait: 0 }, async (lock) => lock.token));
+      expect(await inner).toBe(token);
+    });
+  });
+
+  test.concurrent('rule 1: a nested call is told of the loss too, and none starts under a lost lock', async () => {
+    const [key, { locks }] = [freshKey(), site.a];
+    const outcomes: unknown[] = [];
+    const note = (error: unknown): number => outcomes.push(error);
+    await locks
+      .withLock(key, { ttl: 600, renew: false }, async () => {
+        await locks.withLock(key, (nested) => waitFor(() => nested.signal.aborted)).catch(note);
+        await using _successor = await site.b.locks.acquire(key);
+        await locks.withLock(key, { wait: 0 }, async () => note('entered')).catch(note);
+      })
+      .catch(note);
+    expect(outcomes).toEqual([expect.any(LockLostError), expect.any(Error), expect.any(LockLostError)]);
+  });
+
+  test.concurrent('rule 2: a branch that waits for its sibling keeps its deadline', async () => {
+    const [key, finish, { locks }] = [freshKey(), gate(), site.a];
+    await locks.withLock(key, async () => {
+      const sibling = locks.withLock(key, () => finish.opened);
+      await expect(locks.withLock(key, { wait: 30 }, async () => {})).rejects.toMatchObject({ code: 'LOCK_BUSY' });
+      finish.open();
+      await sibling;
+    });
+    await expectFree(site, key);
+  });
+
+  test.concurrent('rule 5: two timer ticks never share a hold', async () => {
+    const [key, room, ticks] = [freshKey(), new Room(), [] as Promise<void>[]];
+    const timer = setInterval(() => {
+      const tick = async (): Promise<void> => {
+        await using _lock = await site.a.locks.acquire(key);
+        await room.visit(30);
+      };
+      if (ticks.push(tick()) === 4) clearInterval(timer);
+    }, 5);
+    await waitFor(() => ticks.length === 4);
+    await Promise.all(ticks);
+    expect(room).toMatchObject({ visits: 4, peak: 1 });
+  });
+
+  test.concurrent('rule 5: outside any scope, a bare handle is re-entered only through run', async () => {
+    const [key, { locks }] = [freshKey(), site.a];
+    await using lock = await locks.acquire(key);
+    expect(locks.current(key)).toBeUndefined();
+    expect(await locks.tryAcquire(key)).toBeNull();
+    expect(await lock.run(() => locks.withLock(key, { wait: 0 }, async ({ token }) => token))).toBe(lock.token);
+    await expectHeld(site, key);
+  });
+
+  test.concurrent("rule 5: a caller who is passed the lock does not inherit its forerunner's other holds", async () => {
+    const [key, other, { locks }] = [freshKey(), freshKey(), site.a];
+    let successor!: Promise<unknown>;
+    const start = gate();
+    const outside = start.opened.then(() => void (successor = locks.withLock(key, () => locks.tryAcquire(other))));
+    await locks.withLock(other, async () => {
+      await locks.withLock(key, async () => {
+        start.open();
+        await outside;
+      });
+      expect(await successor).toBeNull();
+    });
+  });
+}

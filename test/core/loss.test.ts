@@ -1,0 +1,64 @@
+import { expect, test } from '@jest/globals';
+import { LockLostError } from 'nestjs-redis-lock';
+import { useMemoryApp } from './memory-app.js';
+
+const fixture = useMemoryApp();
+
+function blockEventLoop(milliseconds) {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
+}
+
+test('simulateLoss aborts the signal, fails withLock, and logs the loss', async () => {
+  const { locks, store, app } = fixture;
+  let reason;
+  const work = locks.withLock('line\nbreak', async ({ signal }) => {
+    await store.simulateLoss('line\nbreak');
+    reason = signal.reason;
+  });
+  await expect(work).rejects.toBeInstanceOf(LockLostError);
+  expect(reason).toBeInstanceOf(LockLostError);
+  expect(app.logs.filter((line) => line.includes(String.raw`line\nbreak`))).toHaveLength(1);
+});
+
+test('simulateLoss lets the next waiter in, and spares other keys', async () => {
+  const { locks, store } = fixture;
+  await using other = await locks.acquire('other');
+  const lost = await locks.acquire('k');
+  const waiter = locks.acquire('k', { wait: 3000 });
+  await store.simulateLoss('k');
+  await using next = await waiter;
+  expect(() => lost.assertHeld()).toThrow(LockLostError);
+  expect([other.signal.aborted, next.signal.aborted, next.token > lost.token]).toEqual([false, false, true]);
+});
+
+test('simulateLoss reaches every reader', async () => {
+  const readers = await Promise.all([1, 2].map(() => fixture.locks.acquire('k', { mode: 'read' })));
+  await fixture.store.simulateLoss('k');
+  expect(readers.map(({ signal }) => signal.aborted)).toEqual([true, true]);
+});
+
+test('simulateLoss of a free key does not touch its next holder', async () => {
+  await fixture.store.simulateLoss('k');
+  expect(await fixture.locks.withLock('k', async ({ signal }) => signal.aborted)).toBe(false);
+});
+
+test('release rejects for a loss that nobody has seen, but not for one that the signal has reported', async () => {
+  const [unseen, seen] = [await fixture.locks.acquire('unseen'), await fixture.locks.acquire('seen')];
+  const { signal } = seen;
+  for (const key of ['unseen', 'seen']) await fixture.store.simulateLoss(key);
+  expect(signal.aborted).toBe(true);
+  await expect(unseen.release()).rejects.toBeInstanceOf(LockLostError);
+  await expect(seen.release()).resolves.toBeUndefined();
+});
+
+test('work that blocks the event loop past its lease, then returns at once, is told of the loss', async () => {
+  const work = fixture.locks.withLock('k', { ttl: 300 }, async () => blockEventLoop(350));
+  await expect(work).rejects.toBeInstanceOf(LockLostError);
+});
+
+test('assertHeld is right straight after a stall, before any timer has run', async () => {
+  await using lock = await fixture.locks.acquire('k', { ttl: 300 });
+  blockEventLoop(350);
+  expect(() => lock.assertHeld()).toThrow(LockLostError);
+  expect(lock.signal.aborted).toBe(true);
+});

@@ -1,0 +1,66 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect } from '@jest/globals';
+import type { LockHandle, LockService } from 'nestjs-redis-lock';
+import type { TestServer } from '../support/server.js';
+import { waitFor } from '../support/wait-for.js';
+
+/** Two thirds of the interval at which a waiter polls. */
+const BEFORE_FIRST_POLL = 100;
+
+export const queued = (locks: LockService, key: string, instances = 1): Promise<unknown> =>
+  waitFor(async () => (await locks.inspect(key)).waiting === instances);
+
+/** How often the servers have run a command, also from inside scripts. */
+export async function callsOf(command: RegExp, ...servers: TestServer[]): Promise<number> {
+  const stats = (await Promise.all(servers.map((server) => server.info('commandstats')))).flatMap(Object.entries);
+  const matching = stats.filter(([name]) => command.test(name.replace('cmdstat_', '')));
+  return matching.reduce((sum, [, line]) => sum + Number(/calls=(\d+)/.exec(line)![1]), 0);
+}
+
+/**
+ * Has `rival` wait for the key that `lock` holds, and releases the lock after `patience` ms unless the rival has
+ * entered by then. Either way the two must not overlap untold, and the token must rise.
+ */
+export async function expectExclusive(
+  lock: LockHandle,
+  rival: LockService,
+  key: string,
+  patience: number,
+): Promise<void> {
+  const { signal } = lock;
+  let released = false;
+  const entry = rival.withLock(key, { wait: '40s' }, async ({ token }) => ({
+    alone: released || signal.aborted,
+    tokenRose: token > lock.token,
+  }));
+  await Promise.race([entry, sleep(patience)]);
+  released = true;
+  await lock.release();
+  expect(await entry).toEqual({ alone: true, tokenRose: true });
+}
+
+/**
+ * The servers must count a message, and the waiter must act on it: it enters before its first poll is due. Polling
+ * alone never manages that, so the hand-over is repeated for as long as a busy machine needs.
+ */
+export async function expectPush(
+  holder: LockService,
+  waiter: LockService,
+  key: string,
+  servers: TestServer[],
+): Promise<void> {
+  const before = await callsOf(/publish/, ...servers);
+  await waitFor(async function entersBeforeFirstPoll() {
+    const lock = await holder.acquire(key);
+    const start = performance.now();
+    const entry = waiter.withLock(key, async () => performance.now() - start);
+    await queued(holder, key);
+    await sleep(30);
+    await lock.release();
+    return (await entry) < BEFORE_FIRST_POLL;
+  });
+  expect(await callsOf(/publish/, ...servers)).toBeGreaterThan(before);
+}
+
+export const emptied = (...servers: TestServer[]): Promise<unknown> =>
+  waitFor(async () => (await Promise.all(servers.map(({ admin }) => admin.keys('lock:?*')))).flat().length === 0);

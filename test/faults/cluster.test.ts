@@ -1,0 +1,78 @@
+import { expect } from '@jest/globals';
+import { startCluster } from '../support/cluster.js';
+import { describeNative } from '../support/describe-native.js';
+import { lagReplica } from '../support/replication.js';
+import { callsOf, emptied, expectExclusive, expectPush } from './checks.js';
+import { scenario } from './rig.js';
+
+const ttl = 4000;
+const KEYS = Array.from({ length: 60 }, (_, index) => `k${index}`);
+
+describeNative('on a Cluster', () => {
+  scenario('locks spread over all shards, publish nothing uncontended, and wake by push on each', async (rig) => {
+    const cluster = await rig.own(startCluster({ nodeTimeout: 5000 }));
+    const [a, b] = await rig.pair(cluster.options);
+    const stored = await a.withLock(KEYS, () => Promise.all(cluster.servers.map(({ admin }) => admin.keys('lock:?*'))));
+    expect(Math.min(...stored.map(({ length }) => length))).toBeGreaterThan(10);
+    expect(await callsOf(/publish/, ...cluster.servers)).toBe(0);
+    for (const [shard, [key]] of stored.entries())
+      await expectPush(a, b, key.slice('lock:'.length), [cluster.servers[shard]]);
+  });
+
+  scenario('locking goes on at every step of a slot migration', async (rig) => {
+    const cluster = await rig.own(startCluster({ nodeTimeout: 5000 }));
+    const [a, b] = await rig.pair(cluster.options);
+    const lock = await a.acquire('{slot}held');
+    const expectLocking = async () => {
+      await lock.extend('10s');
+      expect(await b.tryAcquire('{slot}held')).toBeNull();
+      // Keys of one slot, some stored and some not, asked for in one tick.
+      const fresh = await Promise.all(['{slot}x', '{slot}y', '{slot}held'].map((key) => b.tryAcquire(key)));
+      expect(fresh.map((taken) => taken !== null)).toEqual([true, true, false]);
+      expect(await a.tryAcquire('{slot}x')).toBeNull();
+      await fresh[1].release();
+      await expectExclusive(fresh[0], a, '{slot}x', 100);
+    };
+    const migration = await cluster.beginMigration('{slot}');
+    await expectLocking();
+    await migration.moveKeys();
+    await expectLocking();
+    await migration.finish();
+    await expectLocking();
+    await expectExclusive(lock, b, '{slot}held', 100);
+    await expectPush(a, b, '{slot}x', [migration.target]);
+    await emptied(...cluster.servers);
+  });
+
+  scenario('a planned failover keeps locks exclusive', async (rig) => {
+    const cluster = await rig.own(startCluster({ replicas: 1, nodeTimeout: 3000 }));
+    const [holder, rival] = await rig.pair({ ...cluster.options, ttl });
+    const lock = await holder.acquire('k');
+    const promoted = await cluster.failover('lock:k');
+    await expectExclusive(lock, rival, 'k', ttl + 1000);
+    await expectPush(holder, rival, 'k', [promoted]);
+  });
+
+  for (const fault of ['kill', 'freeze']) {
+    scenario(`a failover to a replica that never saw the lock keeps it exclusive: ${fault}`, async (rig) => {
+      const cluster = await rig.own(startCluster({ replicas: 1 }));
+      const [holder, rival] = await rig.pair({ ...cluster.options, ttl });
+      const primary = await cluster.primaryOf('lock:k');
+      const [replica] = await cluster.replicasOf(primary);
+      await lagReplica(replica);
+      const lock = await holder.acquire('k', { ttl: '1m' });
+      expect(await replica.admin.keys('lock:k')).toEqual([]);
+      await primary[fault]();
+      await cluster.successorOf(primary, 'lock:k');
+      await expectExclusive(lock, rival, 'k', ttl + 2000);
+    });
+  }
+
+  scenario('a shard that restarts empty keeps locks exclusive', async (rig) => {
+    const cluster = await rig.own(startCluster({ nodeTimeout: 5000 }));
+    const [holder, rival] = await rig.pair({ ...cluster.options, ttl });
+    const lock = await holder.acquire('k', { ttl: '1m' });
+    await (await cluster.primaryOf('lock:k')).restart();
+    await expectExclusive(lock, rival, 'k', ttl + 4000);
+  });
+});
