@@ -5,6 +5,8 @@ import type { Hold } from './history.js';
 import type { Held } from './locker.js';
 
 const TICK = 10;
+/** A process whose tick takes this long counts as frozen. */
+const FROZEN = 100;
 
 type Subject = Omit<Hold, 'from' | 'until' | 'end'>;
 type Entry =
@@ -19,7 +21,7 @@ type Entry =
  */
 export class Journal {
   private readonly file: number;
-  private readonly open = new Map<number, Held>();
+  private readonly open = new Map<number, { lock: Held; signal?: AbortSignal }>();
   private lastId = 0;
 
   constructor(path: string) {
@@ -36,20 +38,22 @@ export class Journal {
       return () => {};
     }
     this.write(['enter', id, at, subject]);
-    this.open.set(id, lock);
+    this.open.set(id, { lock });
     return () => {
       const leftAt = machineTime();
       if (this.open.delete(id)) this.write([isHeld(lock) ? 'left' : 'told', id, leftAt]);
     };
   }
 
-  // A tick vouches for the time at which it was scheduled. Any timer that was due by then has fired before this one,
-  // even in a process that was frozen, so a signal that has not aborted by now is one that was not going to by then.
+  // A tick vouches for the time at which it was scheduled: any timer that was due by then has fired before this one.
+  // The signal has to abort by itself, so it is fetched only once. Only a frozen process may rely on assertHeld().
   private scheduleTick(): void {
     const at = machineTime();
     setTimeout(() => {
-      for (const [id, lock] of this.open) {
-        if (lock.signal.aborted && this.open.delete(id)) this.write(['told', id, at]);
+      const wasFrozen = machineTime() - at > FROZEN;
+      for (const [id, hold] of this.open) {
+        const isTold = (hold.signal ??= hold.lock.signal).aborted || (wasFrozen && !isHeld(hold.lock));
+        if (isTold && this.open.delete(id)) this.write(['told', id, at]);
       }
       if (this.open.size > 0) this.write(['tick', 0, at]);
       this.scheduleTick();

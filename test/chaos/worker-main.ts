@@ -72,11 +72,11 @@ class Caller {
   }
 }
 
-async function linger(lock: Held, isExclusive: boolean): Promise<void> {
+async function linger({ signal }: Held, isExclusive: boolean): Promise<void> {
   await sleep(10);
   if (!isLingering) return;
   status.lingering += Number(isExclusive);
-  while (isLingering && !lock.signal.aborted) await sleep(10);
+  while (isLingering && !signal.aborted) await sleep(10);
   status.lingering -= Number(isExclusive);
 }
 
