@@ -28,7 +28,10 @@ export function lockPromise(call: LockedCall, invoke: () => unknown): Promise<un
 }
 
 /** A stream that gives its first subscriber to `first`, if that one comes in time. `later` serves every other. */
-function offer(later: Observable<unknown>): { stream: Observable<unknown>; first: Promise<Subscriber<unknown> | void> } {
+function offer(later: Observable<unknown>): {
+  stream: Observable<unknown>;
+  first: Promise<Subscriber<unknown> | void>;
+} {
   let claim: ((subscriber?: Subscriber<unknown>) => void) | undefined;
   const first = new Promise<Subscriber<unknown> | void>((resolve) => {
     const timer = setTimeout(() => claim?.(), HAND_OVER_MS);
