@@ -35,7 +35,7 @@ export class Acquisition implements Wish<Hold> {
     takeSeveral(key, this.terms, (one, terms) => {
       // Each first try gets its own time for an answer, while every wait ends at the call's one deadline.
       const time = now();
-      const from = terms === this.terms ? since : time;
+      const from = terms.wait === this.terms.wait ? since : time;
       return new Promise((grant, refuse) => this.take(one, { terms, since: from, grant, refuse }, time));
     }).then(
       (holds) => this.succeed(holds),

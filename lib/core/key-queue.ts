@@ -88,7 +88,8 @@ export class KeyQueue implements Line<Hold>, TicketOwner, LeaseOwner {
     const { kind, ttl, renew, minHold } = waiter.terms;
     if (kind !== 'write' || ttl !== lease.ttl || renew !== lease.renews || minHold > 0) return false;
     if (lease.token >= lease.firstToken + TOKENS_PER_GRANT) return false;
-    lease.token++;
+    // If a later holder stays, an early renewal shows its token to `inspect`.
+    if (lease.token++ === lease.firstToken) this.runtime.chores.set(lease, Math.min(lease.dueAt, time + 2 * TURN));
     this.changing++;
     waiter.grant(new Hold(lease));
     this.changed(time);

@@ -41,8 +41,8 @@ export class Lease implements EndedClaim, Alarm, Linked<Lease> {
   readonly kind: Kind;
   readonly firstToken: number;
   readonly strayUntil: number;
-  readonly renews: boolean;
   readonly users = new List<LeaseUser>();
+  renews: boolean;
   token: number;
   ttl: number;
   expiresAt = 0;
@@ -109,6 +109,11 @@ export class Lease implements EndedClaim, Alarm, Linked<Lease> {
         resolve();
       });
     });
+  }
+
+  stopRenewing(): void {
+    this.renews = false;
+    if (!this.ended) this.runtime.chores.set(this, this.validUntil);
   }
 
   /** Ends the holder's use. `done` may be called at once. */

@@ -21,7 +21,7 @@ import {
 import type { LockInfo, LockLogger, LockStore } from './lock-store.js';
 import { checkStore, inspectLock, revokeHolders } from './operations.js';
 import { refusal } from './refusal.js';
-import { enterOnGrant, runInside } from './scope.js';
+import { enterOnGrant } from './scope.js';
 
 type Work<T> = (lock: LockHandle) => T | PromiseLike<T>;
 type LeadOptions = Omit<LockOptions, 'wait' | 'signal'>;
