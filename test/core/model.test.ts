@@ -80,7 +80,7 @@ test('random acquires, nesting, aborts, timeouts and losses keep to the model an
       const model = new LockModel();
       await Promise.all([
         ...calls.map(({ at, app, call }) => delay(at).then(() => play(apps[app].locks, model, call))),
-        ...losses.map(({ at, key }) => delay(at).then(() => store.simulateLoss(key))),
+        ...losses.map(({ at, key }) => sleep(at).then(() => store.simulateLoss(key))),
       ]);
       expect(model.violations).toEqual([]);
       for (const outcome of model.outcomes) outcomes.add(outcome);
