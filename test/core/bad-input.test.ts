@@ -41,7 +41,7 @@ describe('a bad key is refused before any write', () => {
     ['undefined', undefined, /undefined/],
     ['null', null, /null/],
     ['a number', 42, /42/],
-    ['an object', { sku: 1 }, /sku|object/],
+    ['an object', { sku: 1 }, /sku|object/i],
     ['a symbol', Symbol('sku'), /symbol/i],
     ['a promise', Promise.resolve('k'), /promise/i],
     ['half a surrogate pair', 'a\ud83d', /surrogate/],
