@@ -64,3 +64,9 @@ export async function expectPush(
 
 export const emptied = (...servers: TestServer[]): Promise<unknown> =>
   waitFor(async () => (await Promise.all(servers.map(({ admin }) => admin.keys('lock:?*')))).flat().length === 0);
+
+/** The commands, keys and channels that the servers' ACLs have refused. */
+export async function deniedBy(...servers: TestServer[]): Promise<unknown[]> {
+  const logs = (await Promise.all(servers.map(({ admin }) => admin.acl('LOG')))) as string[][][];
+  return logs.flat().map((entry) => entry[entry.indexOf('object') + 1]);
+}

@@ -60,7 +60,9 @@ describeNative('on a Cluster', () => {
       const primary = await cluster.primaryOf('lock:k');
       const [replica] = await cluster.replicasOf(primary);
       await lagReplica(replica);
-      const lock = await holder.acquire('k', { ttl: '1m' });
+      const lock = await holder.acquire('k');
+      // Long enough to outlast the failover, so that only the holder's word keeps the rival out.
+      await lock.extend('1m');
       expect(await replica.admin.keys('lock:k')).toEqual([]);
       await primary[fault]();
       await cluster.successorOf(primary, 'lock:k');

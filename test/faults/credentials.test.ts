@@ -7,12 +7,12 @@ import { describeNative } from '../support/describe-native.js';
 import { startSentinel } from '../support/sentinel.js';
 import { startPrimary, startQuorum } from '../support/topology.js';
 import { waitFor } from '../support/wait-for.js';
-import { expectPush } from './checks.js';
-import { LEAST_ACL } from './least-acl.js';
+import { deniedBy, expectPush } from './checks.js';
+import { LEAST_ACL, LEAST_SENTINEL_ACL } from './least-acl.js';
 import { scenario } from './rig.js';
 import { enableTls } from './tls.js';
 
-const args = ['--requirepass', 'admin-secret'];
+const args = ['--requirepass', 'admin-secret', '--masterauth', 'admin-secret'];
 const PASSWORD = 'p@ss/w0rd-hunter2';
 const WRONG = 'wrong-hunter2';
 
@@ -26,7 +26,9 @@ const TOPOLOGIES = {
   ],
   Sentinel: [
     () => startSentinel({ args, downAfter: 30_000 }),
-    ({ redis }, more) => ({ redis: { ...redis, ...more, enableTLSForSentinelMode: true } }),
+    ({ redis }, more) => ({
+      redis: { ...redis, ...more, enableTLSForSentinelMode: true, sentinelUsername: 'app', sentinelPassword: PASSWORD },
+    }),
   ],
   Cluster: [
     () => startCluster({ args, nodeTimeout: 5000 }),
@@ -45,8 +47,9 @@ describeNative('credentials', () => {
   for (const [name, [start, withSettings]] of Object.entries(TOPOLOGIES)) {
     scenario(`on ${name}, every connection uses TLS, the database and a user with the least ACL`, async (rig) => {
       const topology = await rig.own(start());
-      const { servers } = topology;
+      const { servers, sentinels = [] } = topology;
       for (const { admin } of servers) await admin.acl('SETUSER', 'app', 'on', `>${PASSWORD}`, ...LEAST_ACL);
+      for (const { admin } of sentinels) await admin.acl('SETUSER', 'app', 'on', `>${PASSWORD}`, ...LEAST_SENTINEL_ACL);
       const { ca, ports } = await enableTls(rig, servers);
       const routed = topology.optionsVia((server) => ports.get(server));
       const options = withSettings(routed, { username: 'app', password: PASSWORD, db: 3, tls: { ca } });
@@ -62,9 +65,9 @@ describeNative('credentials', () => {
       for (const server of servers) {
         const clients = (await server.admin.client('LIST')).split('\n').filter((line) => line.includes('user=app'));
         expect(clients.filter((line) => !line.includes(`laddr=${server.host}:${ports.get(server)} `))).toEqual([]);
-        const denied = await server.admin.acl('LOG');
-        expect(denied.map((entry) => entry[entry.indexOf('object') + 1])).toEqual([]);
       }
+      for (const { admin } of sentinels) expect(await admin.client('LIST')).toContain('user=app');
+      expect(await deniedBy(...servers, ...sentinels)).toEqual([]);
 
       const logs = [];
       const wrong = withSettings(routed, { username: 'app', password: WRONG, tls: { ca } });

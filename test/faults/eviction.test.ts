@@ -49,10 +49,30 @@ scenario(
     await worker.call('acquire', ['k', 'never asked for again'], { ttl: 1500 });
     await worker.kill();
     await locks.withLock('k', { wait: 2500 }, async () => {});
-    await waitFor(async () => (await server.admin.exists('lock:never asked for again')) === 0, 75_000);
+    await waitFor(async () => (await server.admin.exists('lock:never asked for again')) === 0);
     expect((await server.admin.keys('lock:?*')).sort()).toEqual(['lock:data', 'lock:living']);
   },
 );
+
+scenario('a prefix with pattern characters is cleared too', async (rig) => {
+  const server = await limited(rig, 'volatile-lru');
+  const proxy = await rig.proxy(server);
+  const [crashing] = await rig.pair({ redis: proxy.url, prefix: '[a]*\\:' }, { redis: server.url, prefix: '[a]*\\:' });
+  await crashing.acquire('k', { ttl: 1000 });
+  proxy.refuse();
+  expect(await server.admin.pttl('[a]*\\:k')).toBe(-1);
+  await waitFor(async () => (await server.admin.dbsize()) === 0);
+});
+
+scenario('an allkeys policy that is set while the app runs stops grants until it is undone', async (rig) => {
+  const server = await limited(rig, 'noeviction');
+  const { locks } = await rig.app({ redis: server.url });
+  const attempt = () => locks.withLock('k', { wait: 0 }, async () => null).catch((error) => error);
+  await server.admin.config('SET', 'maxmemory-policy', 'allkeys-lfu');
+  expect((await waitFor(attempt)).message).toContain('allkeys-lfu');
+  await server.admin.config('SET', 'maxmemory-policy', 'noeviction');
+  await locks.acquire('k');
+});
 
 for (const policy of ['allkeys-lru', 'allkeys-random']) {
   scenario(`${policy} with a memory limit is refused at boot, naming the policy and the fix`, async (rig) => {

@@ -93,3 +93,13 @@ scenario('a leader that is cut off steps down before its successor starts, and l
   await waitFor(() => first.isLeader);
   await first.stop();
 });
+
+scenario('over a link with a round trip of 600 ms, a busy key is busy and a free one is granted', async (rig) => {
+  const { proxy, far, near } = await behindProxy(rig);
+  await near.acquire('taken');
+  proxy.delay(300);
+  const lock = await far.tryAcquire('k', { ttl: 3000 });
+  expect(await far.tryAcquire('taken')).toBeNull();
+  expect(await near.tryAcquire('k', { wait: 4000 })).toBeNull();
+  lock.assertHeld();
+});

@@ -39,13 +39,14 @@ describeNative('a primary with a replica', () => {
   );
 
   for (const fault of ['kill', 'freeze']) {
-    scenario(`when the replica dies, grants pause for at most one ttl: ${fault}`, async (rig) => {
+    scenario(`when the replica dies, grants pause for at most one ttl, and holders go on: ${fault}`, async (rig) => {
       const { replicas, options } = await rig.own(startPrimary({ replicas: 1 }));
       const { locks } = await rig.app({ ...options, ttl });
-      await locks.withLock('k', async () => {});
+      const held = await locks.acquire('held');
       await replicas[0][fault]();
       // The extra time is for the attempt that follows the pause.
       expect(await locks.withLock('k', { wait: ttl + 1500 }, async () => 'entered')).toBe('entered');
+      await held.extend(ttl);
     });
   }
 

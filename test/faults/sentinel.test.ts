@@ -7,6 +7,13 @@ import { scenario } from './rig.js';
 
 const ttl = 4000;
 
+async function withSentinelsProxied(rig, { sentinels, name }) {
+  const proxies = await Promise.all(sentinels.map((server) => rig.proxy(server)));
+  const seeds = proxies.map(({ host, port }) => ({ host, port }));
+  const natMap = Object.fromEntries(sentinels.map(({ address }, index) => [address, seeds[index]]));
+  return { options: { redis: { name, sentinels: seeds, natMap } }, proxies };
+}
+
 describeNative('when Sentinel fails over', () => {
   scenario('as planned, locks stay exclusive, and wake-ups follow the new primary', async (rig) => {
     const sentinel = await rig.own(startSentinel({ downAfter: 3000 }));
@@ -23,7 +30,9 @@ describeNative('when Sentinel fails over', () => {
       const [primary, replica] = sentinel.servers;
       const [holder, rival] = await rig.pair({ ...sentinel.options, ttl });
       await lagReplica(replica);
-      const lock = await holder.acquire('k', { ttl: '1m' });
+      const lock = await holder.acquire('k');
+      // Long enough to outlast the failover, so that only the holder's word keeps the rival out.
+      await lock.extend('1m');
       expect(await replica.admin.exists('lock:k')).toBe(0);
       await primary[fault]();
       await sentinel.successorOf(primary);
@@ -34,10 +43,11 @@ describeNative('when Sentinel fails over', () => {
   for (const replicas of [1, 2]) {
     scenario(`a deposed primary that is still reachable admits no second holder: ${replicas} replicas`, async (rig) => {
       const sentinel = await rig.own(startSentinel({ replicas, downAfter: 3000 }));
-      const old = await sentinel.primary();
-      // This app hears nothing from the Sentinels, as if it were on the old primary's side of a partition.
-      const [stale, current] = await rig.pair({ redis: old.url, ttl }, { ...sentinel.options, ttl });
+      const { options, proxies } = await withSentinelsProxied(rig, sentinel);
+      const [stale, current] = await rig.pair({ ...options, ttl }, { ...sentinel.options, ttl });
       const before = await stale.acquire('before');
+      // From here it hears nothing from the Sentinels, as on the old primary's side of a partition.
+      for (const proxy of proxies) proxy.blackHole();
       await sentinel.failover();
       const contend = (locks) => locks.acquire('after', { wait: ttl + 3000 }).catch(() => null);
       const visits = [];
@@ -48,6 +58,22 @@ describeNative('when Sentinel fails over', () => {
         current.acquire('after', { wait: '30s' }).then(note),
       ]);
       expect(visits.map(({ alone }) => alone)).not.toContain(false);
+    });
+  }
+});
+
+describeNative('under Sentinel, with the primary in good health', () => {
+  for (const victims of ['sentinels', 'replicas']) {
+    scenario(`holders keep their locks and grants go on when the ${victims} die`, async (rig) => {
+      const sentinel = await rig.own(startSentinel({ downAfter: 30_000 }));
+      const [holder, rival] = await rig.pair({ ...sentinel.options, ttl });
+      const lock = await holder.acquire('k');
+      await Promise.all(
+        (victims === 'replicas' ? sentinel.servers.slice(1) : sentinel.sentinels).map((one) => one.kill()),
+      );
+      await rival.acquire('free', { wait: ttl + 1500 });
+      await expectExclusive(lock, rival, 'k', ttl + 500);
+      expect(lock.signal.aborted).toBe(false);
     });
   }
 });
