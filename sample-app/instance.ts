@@ -11,8 +11,13 @@ import { Settings } from './settings.js';
 const PAGE_FOLDER = fileURLToPath(new URL('../../sample-app/public', import.meta.url));
 
 async function bootstrap(): Promise<void> {
-  // Silent while it starts: a failure is thrown, and main.ts prints it once for all the instances.
-  const app = await NestFactory.create<NestExpressApplication>(AppModule, { logger: false, abortOnError: false });
+  // Logs wait until it listens. A failure before that is thrown, and main.ts prints it once for all the instances.
+  const app = await NestFactory.create<NestExpressApplication>(AppModule, {
+    logger: ['fatal', 'error', 'warn'],
+    bufferLogs: true,
+    autoFlushLogs: false,
+    abortOnError: false,
+  });
   app.enableShutdownHooks(['SIGINT', 'SIGTERM', 'SIGHUP']);
 
   app.use((_request: Request, response: Response, next: NextFunction) => {
@@ -25,10 +30,9 @@ async function bootstrap(): Promise<void> {
   const api = new DocumentBuilder().setTitle('Flash sale').setDescription('The nestjs-redis-lock sample app').build();
   SwaggerModule.setup('docs', app, () => SwaggerModule.createDocument(app, api));
 
-  app.useLogger(['warn']);
-  await app.init();
   const { port, host } = app.get(Settings);
   await app.listen(port, host);
+  app.flushLogs();
 }
 
 bootstrap().catch(({ code, message }: NodeJS.ErrnoException) => {
