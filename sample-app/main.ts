@@ -1,13 +1,10 @@
 // Runs the sample app as several processes on one port, so that its locks have something to exclude.
 import { type RedisServer, startRedis } from '../tools/redis-launcher.js';
 import { Instances } from './instances.js';
+import { whenInterrupted } from './interruption.js';
 import { Settings } from './settings.js';
 
-// The listeners stay on: Ctrl-C arrives twice, from the terminal and from npm, and must not cut the clean-up short.
-const interrupted = new Promise<undefined>((resolve) => {
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => resolve(undefined));
-});
-
+const interrupted = whenInterrupted();
 const instances = new Instances();
 let ownRedis: RedisServer | undefined;
 
