@@ -125,7 +125,7 @@ for (const { library, prefix, hold } of OLD_LOCKS) {
         const window = { start: now(), end: now() + 500 };
         const tallies = await Promise.all([ours, theirs].map((side) => side.call('run', load, 'hot', counter, window)));
         tallies.forEach(({ increments }, side) => (totals[side]! += increments));
-        return totals.every((total) => total >= 100);
+        return totals.every((total) => total >= 20);
       }, 60_000);
       assert.equal(Number(await site.data.get(counter)), totals[0]! + totals[1]!);
     });

@@ -44,6 +44,9 @@ export const rivals = (libraries: readonly Library[], contended: boolean): Entry
     settingsOf(library, contended).map((setting) => ({ library, setting, role: 'rival' })),
   );
 
+/** For work where a process has few commands in flight, so that pipelining has next to nothing to gather. */
+export const unpipelined = (entries: readonly Entry[]): Entry[] => entries.filter(({ setting }) => !setting.pipelined);
+
 /** Such as `redlock:pipelined+retry-10`: the form that `--only` takes. */
 export function nameOf({ library, setting }: Entry): string {
   const parts = Object.entries(setting).map(([name, value]) => (value === true ? name : `${name}-${value}`));

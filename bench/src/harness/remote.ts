@@ -14,7 +14,8 @@ export class Remote<Api extends Methods> {
 
   constructor(program: Program) {
     this.child = fork(fileURLToPath(new URL(`../workers/${program}.worker.js`, import.meta.url)), {
-      execArgv: ['--expose-gc', '--no-warnings'],
+      // Dropping the bytecode of the boot would shrink the heap while its growth is measured.
+      execArgv: ['--expose-gc', '--no-flush-bytecode', '--no-warnings'],
       serialization: 'advanced',
     });
     this.child.on('message', (reply: Reply) => this.pending.get(reply.id)?.(reply));

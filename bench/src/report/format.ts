@@ -12,7 +12,7 @@ export function bytes(value: number): string {
 }
 
 export const MEASURES: Record<Metric, string> = {
-  rate: 'a second',
+  rate: 'operations a second',
   p50: 'median wait',
   p99: 'p99 wait',
   worst: 'worst wait',

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LOCK_PEERS, OURS, rivals } from '../contenders/entries.js';
+import { type Entry, OURS } from '../contenders/entries.js';
 import { now } from '../harness/clock.js';
 import { BrokenExclusion, withinLimit } from '../harness/failures.js';
 import { roundTrip } from '../harness/servers.js';
@@ -15,9 +15,8 @@ const FEWEST_SAMPLES = 3;
 const STALL = 2000;
 
 /** Two processes pass one key to and fro. A wait here runs from the end of one section to the start of the next. */
-const rules: Rules<LockWorker> = {
+const rules: Omit<Rules<LockWorker>, 'entries'> = {
   program: 'lock',
-  entries: [OURS, ...rivals(LOCK_PEERS, true)],
   processes: () => 2,
   async trial({ members, window, key }) {
     let [holder, waiter] = [members[0], members[1]!];
@@ -36,8 +35,8 @@ const rules: Rules<LockWorker> = {
 };
 
 /** Also gives the median in round trips, and holds it to `mostTrips`. */
-export function handOver(heading: Heading, mostTrips?: number): Scenario {
-  const { run } = comparison(heading, [['p50']], rules);
+export function handOver(heading: Heading, entries: readonly Entry[], mostTrips?: number): Scenario {
+  const { run } = comparison(heading, [['p50']], { ...rules, entries });
   return {
     ...heading,
     async run(site, options) {

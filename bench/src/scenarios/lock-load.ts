@@ -18,7 +18,7 @@ export function lockLoad({ processes = 1, ...workload }: LockLoad, entries: read
   return {
     program: 'lock',
     entries,
-    stretch: processes > 1 ? 2 : 1,
+    stretch: processes > 1 ? 2.5 : 1,
     processes: (entry) => (isSerial(entry) ? 1 : processes + Number(needsHolder)),
     async trial({ members, entry, site, window, key }) {
       const counter = `counter:${key}`;

@@ -1,7 +1,7 @@
-import { BARE, type Entry, LOCK_PEERS, NO_LOCK, OURS, rivals } from '../contenders/entries.js';
+import { BARE, type Entry, LOCK_PEERS, NO_LOCK, OURS, rivals, unpipelined } from '../contenders/entries.js';
 import type { Remote } from '../harness/remote.js';
 import { commandsDuring, roundTrip } from '../harness/servers.js';
-import { count, milliseconds } from '../report/format.js';
+import { count, MEASURES, milliseconds } from '../report/format.js';
 import type { ScaleWorker } from '../workers/scale.worker.js';
 import { comparison } from './comparison.js';
 import { handOver } from './hand-over.js';
@@ -13,7 +13,8 @@ import { solo } from './solo.js';
 const REENTRIES = 10_000;
 
 const UNCONTENDED: readonly Entry[] = [OURS, ...rivals(LOCK_PEERS, false), ...BARE];
-export const CONTENDED: readonly Entry[] = [OURS, ...rivals(LOCK_PEERS, true), NO_LOCK];
+export const WAITING: readonly Entry[] = [OURS, ...rivals(LOCK_PEERS, true)];
+const CONTENDED: readonly Entry[] = [...WAITING, NO_LOCK];
 export const MANY_KEYS = { work: 'own-key', callers: 200 } as const;
 export const HOT_KEY = { work: 'hot-key', processes: 4, callers: 25 } as const;
 export const LONE = { work: 'own-key', callers: 1 } as const;
@@ -37,7 +38,7 @@ const reentry = solo(main('reentry', 'Re-entry'), ({ site, withProcess }) =>
     const target = { text: 'none', met: commands === 0 };
     return [
       { measure: `Redis commands for ${count(REENTRIES)}`, ours: count(commands), target },
-      { measure: 'a second', ours: count(await worker.call('reenter', 'reentry:timed', 10 * REENTRIES)) },
+      { measure: MEASURES.rate, ours: count(await worker.call('reenter', 'reentry:timed', 10 * REENTRIES)) },
     ];
   }),
 );
@@ -59,7 +60,7 @@ export const MAIN_GROUP: readonly Scenario[] = [
     comparison(main('lone-1ms', 'A lone caller, 1 ms away', 'delayed'), [['rate', 0.95]], lockLoad(LONE, UNCONTENDED)),
   ),
   comparison(main('flash-sale', 'Flash sale over HTTP, by decorator'), [['rate', 2], ['p99', 10]], flashSale),
-  handOver(main('hand-over', 'Release to next entry, 1 ms away', 'delayed'), 3),
+  handOver(main('hand-over', 'Release to next entry, 1 ms away', 'delayed'), unpipelined(WAITING), 3),
   comparison(
     main('cluster', '200 callers on a Cluster of 3', 'cluster'),
     [['rate', 1]],

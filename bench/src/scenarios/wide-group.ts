@@ -1,13 +1,15 @@
-import { type Entry, LOCK_PEERS, OURS, rivals } from '../contenders/entries.js';
+import { type Entry, LOCK_PEERS, NO_LOCK, OURS, rivals, unpipelined } from '../contenders/entries.js';
 import { comparison, type Goals } from './comparison.js';
 import { handOver } from './hand-over.js';
 import { unlockedRoute } from './http-load.js';
 import { type LockLoad, lockLoad } from './lock-load.js';
-import { CONTENDED, HOT_KEY, LONE, MANY_KEYS } from './main-group.js';
+import { HOT_KEY, LONE, MANY_KEYS, WAITING } from './main-group.js';
 import { type Heading, headingsOf, type Scenario } from './scenario.js';
 
 /** node-redisson is left out to save time: it needs three round trips where the others need two. */
 const UNCONTENDED: readonly Entry[] = [OURS, ...rivals(['redis-semaphore', 'redlock', 'redlock-universal'], false)];
+
+const CONTENDED: readonly Entry[] = [...unpipelined(WAITING), NO_LOCK];
 
 const wide = headingsOf('wide');
 
@@ -45,5 +47,5 @@ export const WIDE_GROUP: readonly Scenario[] = [
   variation(wide('hold-20ms', '200 callers, a key each, held 20 ms'), { ...MANY_KEYS, hold: 20 }),
   variation(wide('hot-1ms', 'One key held 1 ms, 2 processes of 10'), heldFor(1, 10), CONTENDED),
   variation(wide('hot-20ms', 'One key held 20 ms, 2 processes of 3'), heldFor(20, 3), CONTENDED),
-  handOver(wide('hand-over-local', 'Release to next entry on loopback')),
+  handOver(wide('hand-over-local', 'Release to next entry on loopback'), [OURS]),
 ];

@@ -19,7 +19,9 @@ let locks: LockService;
 let endWait: () => Promise<number>;
 
 function heap(): number {
-  gc?.();
+  // What a weak reference held goes only in a second collection.
+  gc!();
+  gc!();
   return process.memoryUsage().heapUsed;
 }
 
