@@ -36,7 +36,7 @@ export interface Contest<Api extends Openable> {
   readonly brief?: boolean;
   /** Multiplies the window, which must be longer than the waits that it is to show. */
   readonly stretch?: number;
-  /** Multiplies the warm-up, for code that takes long to be compiled. */
+  /** Multiplies the warm-up and the lead-in, for a load that takes long to settle. */
   readonly warmUp?: number;
   trial(run: Run<Api>): Promise<Figures>;
 }
@@ -120,11 +120,12 @@ export class Referee<Api extends Openable> {
   }
 
   private async run(team: Team<Api>, entry: Entry, length: number): Promise<Figures> {
+    const unit = this.options.window * (this.contest.warmUp ?? 1);
     if (!team.warm) {
       team.warm = true;
-      await this.run(team, entry, this.options.window * WARM_UP * (this.contest.warmUp ?? 1));
+      await this.run(team, entry, unit * WARM_UP);
     }
-    const start = now() + this.options.window * LEAD_IN;
+    const start = now() + unit * LEAD_IN;
     const window = { start, end: start + length };
     const trial = this.contest.trial({ members: team.members, entry, site: this.site, window, key: `run${runs++}` });
     return withinLimit(window.end - now() + OVERTIME, trial);

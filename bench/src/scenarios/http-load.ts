@@ -8,8 +8,8 @@ import type { HttpWorker } from '../workers/http.worker.js';
 import type { Rules } from './comparison.js';
 
 const CONNECTIONS = 100;
-/** Nest and Express are much more code to compile than a lock is. */
-const WARM_UP = 5;
+/** Nest and Express are much more code to compile than a lock is, and each run opens its connections anew. */
+const WARM_UP = 4;
 
 type Request = (connection: HttpConnection) => Promise<void>;
 
