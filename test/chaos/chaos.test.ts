@@ -17,7 +17,7 @@ async function run(plan: Pick<RunPlan, 'topology'> & Partial<RunPlan>) {
 
 describeNative('a short run under faults', () => {
   test.concurrent.each<[RunPlan['topology'], string[]]>([
-    ['primary', ['kill holder', 'black-hole holder', 'restart empty']],
+    ['primary', ['kill holder', 'black-hole holder', 'restart unseen by holder']],
     ['sentinel', ['fail over to lagging replica', 'drop replies']],
     ['cluster', ['migrate slots', 'kill primary']],
     ['quorum', ['freeze holder', 'kill server']],

@@ -67,9 +67,9 @@ export const HOLDER_FAULTS: Faults = {
 /** A server fault that one holder cannot see, because it is frozen or cut off for the whole of it. */
 export function behindHoldersBack(serverFaults: Faults): Fault {
   return (stage) => {
-    const impairment = stage.random.pick([IMPAIRMENTS['freeze holder'], IMPAIRMENTS['black-hole holder']]);
+    const impairment = IMPAIRMENTS[stage.random.pick(['freeze holder', 'black-hole holder', 'refuse holder'] as const)];
     const [name, fault] = stage.random.pick(Object.entries(serverFaults));
     stage.faults.at(-1)!.detail = name;
-    return impair(impairment, fault)(stage);
+    return impair(impairment, () => fault(stage).then(() => stage.expectProgress()))(stage);
   };
 }

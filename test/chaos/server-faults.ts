@@ -7,14 +7,12 @@ import type { PrimaryTopology, QuorumTopology, Topology } from '../support/topol
 import type { Fault, Faults, Stage } from './stage.js';
 import { LINGERING_KEYS, LONG_TTL, TTL } from './workload.js';
 
-function flushScripts({ servers }: Topology): Fault {
+export function flushScripts({ servers }: Topology): Fault {
   return async () => void (await Promise.all(servers.map(({ admin }) => admin.script('FLUSH'))));
 }
 
-export function primaryFaults(topology: PrimaryTopology): Faults {
-  const { primary } = topology;
+export function primaryFaults({ primary }: PrimaryTopology): Faults {
   return {
-    'flush scripts': flushScripts(topology),
     'restart empty': () => primary.restart(),
     'kill server': async (stage) => {
       await primary.kill();
@@ -42,7 +40,6 @@ export function quorumFaults(topology: QuorumTopology): Faults {
     stage.participants.forEach(({ links }) => links.get(server)![step]());
   const rejoin: ServerStep = () => sleep(LONG_TTL);
   return {
-    'flush scripts': flushScripts(topology),
     'restart empty': onOneServer((server) => server.restart(), rejoin),
     'kill server': onOneServer((server) => server.kill(), (server) => server.restart().then(() => sleep(LONG_TTL))),
     'freeze server': onOneServer((server) => server.freeze(), (server) => server.thaw()),
@@ -69,7 +66,6 @@ function failoverFaults(topology: SentinelTopology | ClusterTopology, pick: (sta
     await topology.settle();
   };
   return {
-    'flush scripts': flushScripts(topology),
     'restart empty': onShard(({ primary }) => primary.restart()),
     'planned failover': onShard(async (shard, stage) => {
       await shard.failover();
@@ -97,6 +93,8 @@ function failoverFaults(topology: SentinelTopology | ClusterTopology, pick: (sta
       await Promise.all(catchUps.map((catchUp) => catchUp()));
       await replaced();
       await primary.restart();
+      // It comes back empty, and under Sentinel as a primary.
+      await stage.dwell(0, LONG_TTL + TTL);
     }),
     'kill replica': onShard(async ({ replicas }, stage) => {
       const replica = stage.random.pick(replicas);

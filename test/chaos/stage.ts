@@ -10,8 +10,8 @@ import type { Job } from './workload.js';
 export type Fault = (stage: Stage) => Promise<void>;
 export type Faults = Record<string, Fault>;
 
-/** Time for a wrongly admitted holder to show up beside one that lingers. */
-const AFTERMATH = 300;
+/** Time for a caller to enter a lingering lock, rightly or wrongly, if it is going to. */
+const ENTRY_TIME = 300;
 
 /** Plays faults against running workers, and records when locking has to work. */
 export class Stage {
@@ -36,7 +36,7 @@ export class Stage {
     await fault(this);
     record.until = machineTime();
     await this.expectProgress();
-    await sleep(AFTERMATH);
+    await sleep(ENTRY_TIME);
     await this.setLingering(false);
     await this.expectProgress(this.jobs);
   }
@@ -61,6 +61,7 @@ export class Stage {
     await this.setLingering(false);
     await period();
     await this.setLingering(true);
+    await sleep(ENTRY_TIME);
   }
 
   /** A worker that is inside an exclusive lock, if there is one. */
