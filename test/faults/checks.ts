@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from '@jest/globals';
-import type { LockHandle, LockService } from 'nestjs-redis-lock';
+import type { LockError, LockHandle, LockService } from 'nestjs-redis-lock';
 import type { TestServer } from '../support/server.js';
 import { waitFor } from '../support/wait-for.js';
 
@@ -37,6 +37,12 @@ export async function expectExclusive(
   released = true;
   await lock.release();
   expect(await entry).toEqual({ alone: true, tokenRose: true });
+}
+
+/** One attempt by `rival` must not get the key that `lock` holds, unless the holder has been told. */
+export async function expectKeptOut(lock: LockHandle, rival: LockService, key: string): Promise<void> {
+  const attempt = rival.withLock(key, { wait: 0 }, async () => (lock.signal.aborted ? 'told' : 'overlap'));
+  expect(await attempt.catch(({ code }: LockError) => code)).toMatch(/told|LOCK_BUSY|LOCK_UNAVAILABLE/);
 }
 
 /**

@@ -2,7 +2,7 @@ import { expect } from '@jest/globals';
 import { startCluster } from '../support/cluster.js';
 import { describeNative } from '../support/describe-native.js';
 import { lagReplica } from '../support/replication.js';
-import { callsOf, emptied, expectExclusive, expectPush } from './checks.js';
+import { callsOf, emptied, expectExclusive, expectKeptOut, expectPush } from './checks.js';
 import { scenario } from './rig.js';
 
 const ttl = 4000;
@@ -62,11 +62,12 @@ describeNative('on a Cluster', () => {
       await lagReplica(replica);
       const lock = await holder.acquire('k');
       // Long enough to outlast the failover, so that only the holder's word keeps the rival out.
-      await lock.extend('1m');
+      await lock.extend('10s');
       expect(await replica.admin.keys('lock:k')).toEqual([]);
       await primary[fault]();
       await cluster.successorOf(primary, 'lock:k');
-      await expectExclusive(lock, rival, 'k', ttl + 2000);
+      await expectKeptOut(lock, (await rig.app({ ...cluster.options, ttl })).locks, 'k');
+      await expectExclusive(lock, rival, 'k', ttl);
     });
   }
 

@@ -2,7 +2,7 @@ import { expect } from '@jest/globals';
 import { describeNative } from '../support/describe-native.js';
 import { lagReplica } from '../support/replication.js';
 import { startSentinel } from '../support/sentinel.js';
-import { expectExclusive, expectPush } from './checks.js';
+import { expectExclusive, expectKeptOut, expectPush } from './checks.js';
 import { scenario } from './rig.js';
 
 const ttl = 4000;
@@ -32,11 +32,12 @@ describeNative('when Sentinel fails over', () => {
       await lagReplica(replica);
       const lock = await holder.acquire('k');
       // Long enough to outlast the failover, so that only the holder's word keeps the rival out.
-      await lock.extend('1m');
+      await lock.extend('10s');
       expect(await replica.admin.exists('lock:k')).toBe(0);
       await primary[fault]();
       await sentinel.successorOf(primary);
-      await expectExclusive(lock, rival, 'k', ttl + 2000);
+      await expectKeptOut(lock, (await rig.app({ ...sentinel.options, ttl })).locks, 'k');
+      await expectExclusive(lock, rival, 'k', ttl);
     });
   }
 

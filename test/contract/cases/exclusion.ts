@@ -81,14 +81,22 @@ export function exclusion(site: Site): void {
     expect(next!.token).toBeGreaterThan(lock!.token);
   });
 
-  test.concurrent('of three instances that try a free key together, at most one gets it', async () => {
+  test.concurrent('of three instances that try a free key together, exactly one gets it', async () => {
+    for (let round = 0; round < 20; round++) {
+      const key = freshKey();
+      const locks = await Promise.all([site.a, site.b, site.c].map((instance) => instance.locks.tryAcquire(key)));
+      const winners = locks.filter((lock) => lock !== null);
+      expect(winners).toHaveLength(1);
+      await winners[0]!.release();
+    }
+  });
+
+  test.concurrent('once a release has resolved, the next attempt from any instance succeeds', async () => {
     const key = freshKey();
-    const locks = await Promise.all([site.a, site.b, site.c].map((instance) => instance.locks.tryAcquire(key)));
-    const winners = locks.filter((lock) => lock !== null);
-    // One attempt on a quorum can end in a split vote.
-    expect(site.quorum ? [0, 1] : [1]).toContain(winners.length);
-    await winners[0]?.release();
-    await expectFree(site, key);
+    for (let round = 0; round < 20; round++) {
+      for (const { locks } of [site.a, site.b, site.c])
+        await locks.withLock(key, { wait: 0 }, () => expectHeld(site, key));
+    }
   });
 
   test.concurrent('the busy error carries its code and the key', async () => {

@@ -62,6 +62,13 @@ export function operations(site: Site): void {
     expect(next.signal.aborted).toBe(false);
   });
 
+  test.concurrent('forceRelease ends a minHold', async () => {
+    const key = freshKey();
+    await site.a.locks.withLock(key, { minHold: '5m' }, async () => {});
+    await site.b.locks.forceRelease(key);
+    await expectFree(site, key);
+  });
+
   test.concurrent('forceRelease of a free key does nothing', async () => {
     const key = freshKey();
     await site.a.locks.forceRelease(key);

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
+import { waitFor } from '../../support/wait-for.js';
+import { gate } from '../gate.js';
 import { Room } from '../room.js';
 import { expectFree, expectHeld, freshKey, type Site } from '../site.js';
 
@@ -54,6 +56,31 @@ export function scopes(site: Site): void {
     };
     await inScope(() => Promise.all([manual(), locks.withLock(key, () => room.visit(60))]));
     expect(room).toMatchObject({ visits: 2, peak: 1 });
+  });
+
+  test.concurrent('a branch takes its turn even when it is the holding branch that wakes it', async () => {
+    const [key, room, taken] = [freshKey(), new Room(), gate()];
+    const branch = async (): Promise<void> => {
+      await using _lock = await site.a.locks.acquire(key);
+      taken.open();
+      await room.visit(60);
+    };
+    await inScope(() => Promise.all([branch(), taken.opened.then(branch)]));
+    expect(room).toMatchObject({ visits: 2, peak: 1 });
+  });
+
+  test.concurrent('ticks of a timer that was started in a scope never share a hold', async () => {
+    const [key, room, ticks] = [freshKey(), new Room(), [] as Promise<void>[]];
+    const tick = async (): Promise<void> => {
+      await using _lock = await site.a.locks.acquire(key);
+      await room.visit(30);
+    };
+    await inScope(async () => {
+      const timer = setInterval(() => ticks.push(tick()) === 4 && clearInterval(timer), 10);
+      await waitFor(() => ticks.length === 4);
+      await Promise.all(ticks);
+    });
+    expect(room).toMatchObject({ visits: 4, peak: 1 });
   });
 
   test.concurrent('an acquire that failed gives the code after it nothing to re-enter', async () => {
