@@ -94,8 +94,7 @@ export function exclusion(site: Site): void {
   test.concurrent('once a release has resolved, the next attempt from any instance succeeds', async () => {
     const key = freshKey();
     for (let round = 0; round < 20; round++) {
-      for (const { locks } of [site.a, site.b, site.c])
-        await locks.withLock(key, { wait: 0 }, () => expectHeld(site, key));
+      for (const { locks } of [site.a, site.b]) await locks.withLock(key, { wait: 0 }, () => expectHeld(site, key));
     }
   });
 

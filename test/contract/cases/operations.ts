@@ -21,6 +21,15 @@ export function operations(site: Site): void {
     await Promise.all(waiters);
   });
 
+  test.concurrent('inspect shows the token of a caller who was passed the lock locally', async () => {
+    const [key, { locks }] = [freshKey(), site.a];
+    const [, [token, info]] = await Promise.all([
+      locks.withLock(key, async () => {}),
+      locks.withLock(key, async (lock) => [lock.token, await locks.inspect(key)] as const),
+    ]);
+    expect(info.holders).toMatchObject([{ token }]);
+  });
+
   test.concurrent('inspect lists every reader', async () => {
     const key = freshKey();
     await using first = await site.a.locks.acquire(key, { mode: 'read' });
