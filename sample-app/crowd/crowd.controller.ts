@@ -1,3 +1,5 @@
+import { type IncomingMessage, request } from 'node:http';
+import { json } from 'node:stream/consumers';
 import { Body, Controller, type MessageEvent, Req, RequestMethod, Sse } from '@nestjs/common';
 import { ApiExcludeController } from '@nestjs/swagger';
 import type { Request } from 'express';
@@ -11,24 +13,25 @@ interface Answer {
   readonly userId: string;
   /** ORDERED, or the code of the refusal. */
   readonly outcome: string;
-  readonly instance: string | null;
+  readonly instance: string;
   readonly waitedMs: number;
 }
 
 async function order(url: string, userId: string): Promise<Answer> {
   const sentAt = performance.now();
-  const response = await fetch(url, {
-    method: 'POST',
-    headers: { 'Content-Type': 'application/json' },
-    body: JSON.stringify({ userId }),
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    request(url, { method: 'POST', headers: { 'Content-Type': 'application/json' } }, resolve)
+      .on('error', reject)
+      .end(JSON.stringify({ userId }));
   });
-  const { code = 'ORDERED' } = (await response.json()) as { code?: string };
-  return { userId, outcome: code, instance: response.headers.get('X-Instance'), waitedMs: performance.now() - sentAt };
+  const { code = 'ORDERED' } = (await json(response)) as { code?: string };
+  const instance = String(response.headers['x-instance']);
+  return { userId, outcome: code, instance, waitedMs: performance.now() - sentAt };
 }
 
 /**
  * The page's buyers. A browser opens only six connections to a host, which is no rush, so the app sends the orders to
- * its own port and streams the answers to the page. The crowd goes home when the page does.
+ * its own port and streams the answers to the page. It stops ordering when the page hangs up.
  */
 @ApiExcludeController()
 @Controller('crowd')

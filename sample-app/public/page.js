@@ -39,7 +39,7 @@ async function runSale(panel, choices) {
   const { product, stock, buyers, buyerName } = choices;
   const sku = `${product} (${panel.id} ${pageId})`;
   const path = `seckill/${encodeURIComponent(sku)}`;
-  panel.begin(choices);
+  panel.setState('selling', 'Selling…');
   try {
     await send('PUT', path, { stock });
     const crowd = await send('POST', 'crowd', { sku, buyers, buyerName, locked: panel.id === 'locked' });
@@ -64,6 +64,9 @@ form.addEventListener('submit', async (event) => {
   event.preventDefault();
   problem.textContent = '';
   button.disabled = true;
-  await Promise.all(panels.map((panel) => runSale(panel, readChoices())));
+  const choices = readChoices();
+  for (const panel of panels) panel.reset(choices);
+  // One after the other, so that neither sale's load shows up in the other's wait times.
+  for (const panel of panels) await runSale(panel, choices);
   button.disabled = false;
 });

@@ -41,12 +41,7 @@ export class Panel {
     this.#find('.product').textContent = choices.product;
     this.#find('.stock').textContent = format(choices.stock);
     this.add([]);
-  }
-
-  /** @param {Choices} choices */
-  begin(choices) {
-    this.reset(choices);
-    this.setState('selling', 'Selling…');
+    this.setState('ready', 'Ready');
   }
 
   /** @param {Answer[]} answers */

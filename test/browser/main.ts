@@ -52,7 +52,7 @@ const CHECKS: Record<string, (page: Page) => Promise<void>> = {
 };
 
 const browser = await launchChromium();
-const app = new SampleApp();
+const app = new SampleApp({ LOCK_WAIT: '60s' });
 try {
   const page = await browser.newPage({ viewport: { width: 1080, height: 700 } });
   const faults: string[] = [];

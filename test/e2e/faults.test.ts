@@ -55,7 +55,7 @@ describeNative('two copies of the sample app on one Redis', () => {
     expect(await frail.sale('shared')).toEqual({ stock: 0, sold: 50 });
   });
 
-  it.each(['orders', 'orders/manual'])('refuse a frozen holder that wakes to sell the last item on %s', async (route) => {
+  it.each(['orders', 'orders/manual'])('refuse a frozen holder the last item on %s', async (route) => {
     await healthy.startSale('last', 1);
     const outcome = await frozenAfterRead(
       'sleeper',

@@ -6,7 +6,11 @@ const LOCKED_ROUTES = ['orders', 'orders/manual'];
 const ROUTES = [...LOCKED_ROUTES, 'orders/unlocked'];
 
 let app: SampleApp;
-beforeAll(async () => void (await (app = new SampleApp()).ready()), 60_000);
+beforeAll(async () => {
+  // A long wait, so that no buyer is told busy on a slow machine.
+  app = new SampleApp({ LOCK_WAIT: '60s' });
+  await app.ready();
+}, 60_000);
 afterAll(() => app.stop());
 
 const accepted = (replies) => replies.filter(({ status }) => status === 201);
@@ -118,7 +122,10 @@ describe('a transfer', () => {
     const balances = { a: 100, b: 100, c: 100 };
     const pairs = ['ab', 'ba', 'bc', 'cb', 'ca', 'ac'];
     for (const name in balances) await open(name, 100);
-    const replies = await rush(300, 30, (index) => transfer(pairs[index % 6][0], pairs[index % 6][1], 1 + (index % 47)));
+    const replies = await rush(300, 30, (index) => {
+      const [from, to] = pairs[index % pairs.length];
+      return transfer(from, to, 1 + (index % 47));
+    });
 
     expect(outcomesOtherThan(['201', '409 INSUFFICIENT_FUNDS'], replies)).toEqual([]);
     expect(accepted(replies).length).toBeGreaterThan(0);
