@@ -86,7 +86,7 @@ describe('values', () => {
   });
 
   it('keeps apart names in any script, and names that look like its own keys and fields', async () => {
-    const names = ['秒杀', 'مشتر', '🛒'.repeat(200), 'a b/c?#%\n{d}', 'x', 'X', 'x:orders', 'orders:x', 'stock', 'fence'];
+    const names = ['秒杀', 'مشتر', '🛒'.repeat(200), 'a /?#%\n{}', 'x', 'X', 'x:orders', 'orders:x', 'stock', 'fence'];
     for (const sku of names) await app.startSale(sku, 20);
     const replies = await Promise.all(names.flatMap((sku) => names.map((userId) => app.order(sku, userId))));
 
