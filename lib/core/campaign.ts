@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { enclosingLock } from './acquisition.js';
 import { detached } from './detached.js';
 import { LockLostError, LockUsageError, type LockKey } from './errors.js';
 import type { Handle } from './handle.js';
 import type { KeyTable } from './key-table.js';
 import type { Leadership } from './leadership.js';
+import { isInside } from './scope.js';
 
 /** The pause between two terms, in which another instance can take over from one that keeps failing. */
 const RECESS = 250;
@@ -31,7 +31,7 @@ export class Campaign implements Leadership {
     this.stopped.abort();
     this.lock?.dismiss('is being handed over: this leader was told to stop');
     // A leader that stops itself cannot wait for its own end.
-    if (!this.lock || enclosingLock(this.#table) !== this.lock) await this.finished;
+    if (!isInside(this.lock)) await this.finished;
   }
 
   [Symbol.asyncDispose](): Promise<void> {

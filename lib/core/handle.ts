@@ -17,6 +17,7 @@ export class Handle implements LockHandle, Alarm {
   /** Whether every key was re-entered. */
   readonly nested: boolean;
   ended = false;
+  onEnd: (() => void) | undefined;
   dueAt = Infinity;
   slot = -1;
   // Private to the language, so that logging a handle cannot print the connection's settings.
@@ -113,6 +114,7 @@ export class Handle implements LockHandle, Alarm {
       this.loss(time);
       if (this.ended) return resolve(this.#lost);
       this.ended = true;
+      this.onEnd?.();
       const { chores, events } = this.#runtime;
       chores.cancel(this);
       let open = this.#holds.length;

@@ -48,7 +48,7 @@ export class Hold implements LeaseUser, Line<Hold> {
 
   close(time: number, done: Ended): void {
     this.open = false;
-    this.lease.users.remove(this);
+    this.watcher = undefined;
     Hold.giveWay(this, time, done);
   }
 
@@ -69,6 +69,7 @@ export class Hold implements LeaseUser, Line<Hold> {
     const { lease } = closed;
     let hold = closed;
     while (!hold.open && hold.inside === 0) {
+      lease.users.remove(hold);
       if (!hold.parent) return lease.finish(time, done);
       hold = hold.parent;
       const next = hold.turns?.first;

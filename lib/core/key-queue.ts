@@ -106,9 +106,10 @@ export class KeyQueue implements Line<Hold>, TicketOwner, LeaseOwner {
   wake(time: number, id?: number): void {
     const ticket = this.tickets.find((one) => one.id === id);
     if (ticket) return ticket.ring(time);
-    for (const claim of [...this.tickets, ...this.leases.toArray()]) {
-      if (id === undefined || claim.id === id) claim.ring(time);
-    }
+    if (id === undefined) return [...this.tickets, ...this.leases.toArray()].forEach((claim) => claim.ring(time));
+    let lease = this.leases.first;
+    while (lease && lease.id !== id) lease = lease.next;
+    lease?.ring(time);
   }
 
   private blockedHere(): boolean {

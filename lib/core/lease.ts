@@ -12,6 +12,9 @@ export function validFor(ttl: number): number {
   return ttl * 0.99 - Math.min(ttl / 20, 25);
 }
 
+/** Milliseconds that telling one holder may take. A process with many gives up early enough to tell them all. */
+const LOSS_COST = 0.05;
+
 export type Ended = (loss: LockLostError | undefined) => void;
 
 export interface LeaseUser extends Linked<LeaseUser> {
@@ -84,13 +87,14 @@ export class Lease implements EndedClaim, Alarm, Linked<Lease> {
     this.woken = this.renewing;
     if (this.renewing) return;
     this.renewing = true;
-    const ms = this.renews ? this.ttl : Math.ceil(this.expiresAt - time);
+    // Never less than this process still counts on, in case the store has lost it.
+    const ms = Math.max(this.renews ? this.ttl : 0, Math.ceil(this.expiresAt - time));
     this.runtime.connection.renew(this, ms, (answer) => {
       this.renewing = false;
       if (!this.survives(answer)) return;
       if (answer.status === 'failed') return this.retryAfter(answer.error);
       this.failure = undefined;
-      if (this.renews) this.confirm(time, ms);
+      if (this.renews) this.confirm(time, this.ttl);
       if (this.woken) this.ring(now());
     });
   }
@@ -98,6 +102,7 @@ export class Lease implements EndedClaim, Alarm, Linked<Lease> {
   extend(ttl: number): Promise<void> {
     return new Promise((resolve, reject) => {
       const sentAt = now();
+      this.runtime.longestLease = Math.max(this.runtime.longestLease, ttl);
       this.runtime.connection.renew(this, ttl, (answer) => {
         if (!this.survives(answer)) return this.lost ? reject(this.lost) : resolve();
         if (answer.status === 'failed') {
@@ -145,8 +150,10 @@ export class Lease implements EndedClaim, Alarm, Linked<Lease> {
 
   private confirm(sentAt: number, ms: number): void {
     this.expiresAt = Math.max(this.expiresAt, sentAt + ms);
-    this.validUntil = Math.max(this.validUntil, sentAt + validFor(ms));
-    this.runtime.chores.set(this, this.renews ? sentAt + ms / 3 : this.validUntil);
+    const { chores } = this.runtime;
+    const crowd = Math.min(chores.size * LOSS_COST, ms / 8);
+    this.validUntil = Math.max(this.validUntil, sentAt + validFor(ms) - crowd);
+    chores.set(this, this.renews ? sentAt + ms / 3 : this.validUntil);
   }
 
   private retryAfter(error: Error): void {

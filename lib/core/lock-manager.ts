@@ -1,5 +1,6 @@
 import type { Observable } from 'rxjs';
 import { Acquisition, enclosingLock } from './acquisition.js';
+import { enterOnGrant } from './after-grant.js';
 import { Campaign, type Stand } from './campaign.js';
 import { now } from './clock.js';
 import { toMilliseconds } from './duration.js';
@@ -21,7 +22,6 @@ import {
 import type { LockInfo, LockLogger, LockStore } from './lock-store.js';
 import { checkStore, inspectLock, revokeHolders } from './operations.js';
 import { refusal } from './refusal.js';
-import { enterOnGrant } from './scope.js';
 
 type Work<T> = (lock: LockHandle) => T | PromiseLike<T>;
 type LeadOptions = Omit<LockOptions, 'wait' | 'signal'>;

@@ -48,6 +48,8 @@ export interface Busy {
   readonly expiresIn: number;
   /** The key holds a value that is not one of our locks. */
   readonly foreign?: true;
+  /** The store kept a place in the queue although the bid asked for none. */
+  readonly queued?: true;
 }
 
 export type BidAnswer =

@@ -13,6 +13,7 @@ export interface Runtime {
   readonly chores: Timetable;
   /** The app has started to close, so nobody waits any more. */
   readonly draining: boolean;
+  longestLease: number;
   nextId(): number;
   /** Counts a key in use or a release on its way, which closing waits for. */
   workStarted(): void;

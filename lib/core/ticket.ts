@@ -94,7 +94,7 @@ export class Ticket implements Bid, EndedClaim, Alarm {
     if (answer.status === 'busy') {
       this.last = answer;
       this.rivalLease = Math.max(this.rivalLease, answer.expiresIn);
-      if (this.queue || this.expiresAt > 0) this.expiresAt = time + PLACE_TTL;
+      if (this.queue || answer.queued || this.expiresAt > 0) this.expiresAt = time + PLACE_TTL;
     } else if (answer.status === 'granted') {
       this.token = answer.token;
       this.expiresAt = time + Math.max(this.ttl, this.minHold);

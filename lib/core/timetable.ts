@@ -23,6 +23,10 @@ export class Timetable {
 
   constructor(private readonly keepsProcessAlive: boolean) {}
 
+  get size(): number {
+    return this.heap.length;
+  }
+
   set(alarm: Alarm, dueAt: number): void {
     alarm.dueAt = dueAt;
     if (alarm.slot < 0) {
@@ -30,7 +34,7 @@ export class Timetable {
       if (alarm.slot === 0 && this.keepsProcessAlive) this.timer?.ref();
     }
     this.sift(alarm, alarm.slot);
-    if (dueAt < this.wakesAt) this.arm(dueAt);
+    if (dueAt < this.wakesAt || this.wakesAt === Infinity) this.arm(dueAt);
   }
 
   /** Leaves the timer running: one idle wake-up is cheaper than a new timer for each lock. */

@@ -13,20 +13,24 @@ export interface Entry {
 export class MemoryRecord {
   readonly holders = new Map<string, Entry>();
   readonly waiters = new Map<string, Entry>();
+  private prunedAt = 0;
 
   get empty(): boolean {
     return this.holders.size + this.waiters.size === 0;
   }
 
   prune(time: number): void {
+    // Not on every operation, which would make many readers of one key take quadratic time.
+    if (time < this.prunedAt + this.holders.size / 100) return;
+    this.prunedAt = time;
     for (const entries of [this.holders, this.waiters]) {
       for (const entry of entries.values()) if (entry.deadline <= time) entries.delete(entry.name);
     }
   }
 
   conflict(kind: Kind): string | undefined {
-    for (const entry of [...this.holders.values(), ...this.waiters.values()]) {
-      const reason = limitConflict(kind, entry.kind);
+    for (const entry of [this.holders.values().next().value, ...this.waiters.values()]) {
+      const reason = limitConflict(kind, entry?.kind);
       if (reason) return reason;
     }
     return undefined;

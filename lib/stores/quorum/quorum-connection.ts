@@ -10,11 +10,10 @@ import type {
   StoreConnection,
 } from '../../core/lock-store.js';
 import type { Deployment } from '../redis/deployment.js';
-import { ignore } from '../redis/operation.js';
 import { RedisConnection } from '../redis/redis-connection.js';
 import { holdBallot } from './ballot.js';
 import { fromMajority } from './majority.js';
-import { renewOnAll } from './renewal.js';
+import { released, renewOnAll } from './renewal.js';
 import { majorityOf, STRAGGLER_TIME, Tally } from './tally.js';
 
 /** How often a bid that does not wait is repeated after a split vote, so that one of the rivals wins. */
@@ -59,8 +58,7 @@ export class QuorumConnection implements StoreConnection {
       if (answer.holder === '' && runoffs > 0) {
         return void sleep(1 + 3 * Math.random()).then(() => this.acquire(bid, done, runoffs - 1));
       }
-      for (const node of this.nodes) node.release(bid, 0, ignore);
-      done(answer);
+      done({ ...answer, queued: true });
     });
   }
 
@@ -69,13 +67,13 @@ export class QuorumConnection implements StoreConnection {
   }
 
   release(claim: Claim, linger: number, done: (answer: LeaseAnswer) => void): void {
+    released.add(claim);
     const tally = new Tally<LeaseAnswer>(this.nodes.length, done);
     const receive = (index: number, answer: LeaseAnswer): void => {
       tally.answers[index] = answer;
       const gone = tally.count('gone');
-      const released = tally.count('ok');
       if (gone >= tally.majority) tally.settle({ status: 'gone' });
-      else if (gone + released >= tally.majority) tally.settle({ status: 'ok' });
+      else if (gone + tally.count('ok') >= tally.majority) tally.settle({ status: 'ok' });
       else if (tally.count('failed') > tally.size - tally.majority) tally.settle(tally.failure());
     };
     this.nodes.forEach((node, index) => node.release(claim, linger, (answer) => receive(index, answer)));

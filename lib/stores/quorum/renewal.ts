@@ -2,6 +2,9 @@ import type { Claim, LeaseAnswer } from '../../core/lock-store.js';
 import type { RedisConnection } from '../redis/redis-connection.js';
 import { Tally } from './tally.js';
 
+/** An assertion that followed a claim's release would take the key for nobody. */
+export const released = new WeakSet<Claim>();
+
 /**
  * Renews on every node, and writes the claim's token to them. As long as one node still knows the hold, it is also
  * asserted on those that do not, so that a lock won on a bare majority survives the death of one of those nodes.
@@ -23,7 +26,7 @@ export function renewOnAll(
     if (answer.status === 'gone' && !asserted?.has(index) && ++unaware >= tally.majority) return tally.settle(answer);
     const renewed = tally.count('ok');
     if (renewed >= tally.majority) return tally.settle({ status: 'ok' });
-    for (const [other, node] of renewed > 0 && unaware > 0 ? nodes.entries() : []) {
+    for (const [other, node] of renewed > 0 && unaware > 0 && !released.has(claim) ? nodes.entries() : []) {
       if (tally.answers[other]?.status !== 'gone' || asserted?.has(other)) continue;
       (asserted ??= new Set()).add(other);
       tally.answers[other] = undefined;

@@ -2,7 +2,7 @@ import { Redis, type Cluster, type ClusterNode, type ClusterOptions, type RedisO
 import { LockUsageError } from '../../core/errors.js';
 import { ClusterTopology } from './topologies/cluster.topology.js';
 import { SentinelTopology } from './topologies/sentinel.topology.js';
-import { singleTopology } from './topologies/single.topology.js';
+import { SingleTopology } from './topologies/single.topology.js';
 import { nameOf, type Address, type Topology, type TopologyHost } from './topologies/topology.js';
 
 /** A URL, ioredis options (Sentinel included), or a client whose settings are borrowed. */
@@ -67,7 +67,7 @@ function fromOptions(given: RedisOptions, option: string): Deployment {
     throw new LockUsageError(`${option} has a bad database number`);
   if (!options.sentinels) {
     const name = options.path ?? nameOf(addressOf(options, option));
-    return { ...common, name, open: (host) => singleTopology(options, host) };
+    return { ...common, name, open: (host) => new SingleTopology(options, host) };
   }
   if (!options.name || !Array.isArray(options.sentinels) || options.sentinels.length === 0) {
     throw new LockUsageError(`${option} needs both sentinels: [{ host, port }, ...] and the primary's name`);

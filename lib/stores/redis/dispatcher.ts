@@ -31,13 +31,17 @@ interface Call {
 
 /** Turns operations into script calls on one primary, and its replies into answers. */
 export class Dispatcher {
+  private batchSize: number;
+
   constructor(
     private readonly link: Link,
     private readonly guards: Guards,
     private readonly sender: Sender,
-  ) {}
+  ) {
+    this.batchSize = sender.redirect ? 1 : BATCH_SIZE;
+  }
 
-  send(operations: readonly Operation[], size = this.sender.redirect ? 1 : BATCH_SIZE, withSource = false): void {
+  send(operations: readonly Operation[], size = this.batchSize, withSource = false): void {
     const { link, guards } = this;
     const { acks, grace } = guards;
     const { client } = link;
@@ -86,12 +90,13 @@ export class Dispatcher {
   private run({ operations, client, recovering, withSource }: Call, time: number): Promise<Reply[]> {
     const { guards, sender } = this;
     const args: (string | number)[] = [withSource ? LOCK_SCRIPT : SHA, operations.length];
+    const tokenFloor = guards.clock.tokenFloor(time);
     let lines = '';
     for (const operation of operations) {
       args.push(operation.key);
-      lines += operation.encode(recovering);
+      lines += operation.encode(recovering, tokenFloor);
     }
-    const notAfter = Math.floor(time + guards.clockOffset) + REQUEST_TTL;
+    const notAfter = guards.clock.at(time) + REQUEST_TTL;
     args.push(lines, sender.clientName, notAfter, guards.eviction.allowsTtl ? '1' : '0', sender.channels);
     if (operations[0]!.asking) client.asking().catch(ignore);
     return client.call(withSource ? 'eval' : 'evalsha', args) as Promise<Reply[]>;
@@ -114,8 +119,10 @@ export class Dispatcher {
     const { link } = this;
     const code = isReply(error) ? error.message.split(' ', 1)[0] : undefined;
     if (code === 'NOSCRIPT' && !withSource) return this.send(operations, operations.length, true);
-    // One key that the ACL denies must not fail the others.
-    if (code === 'NOPERM' && operations.length > 1) return this.send(operations, 1);
+    // A proxy can make many shards look like one server.
+    if (code === 'CROSSSLOT') this.batchSize = 1;
+    // One key that is refused must not fail the others.
+    if ((code === 'NOPERM' || code === 'CROSSSLOT') && operations.length > 1) return this.send(operations, 1);
     if ((code === 'MOVED' || code === 'ASK') && this.sender.redirect)
       return this.sender.redirect(operations[0]!, error);
     // A demoted server, or one whose clock has jumped, has to be met afresh.

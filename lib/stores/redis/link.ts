@@ -26,7 +26,7 @@ const BARE = {
   monitor: false,
 } as const;
 
-const FIRST_HANDSHAKE = 10_000;
+const SLOW_HANDSHAKE = 10_000;
 
 export interface LinkOwner {
   /** Where to connect now, if that is known. */
@@ -101,7 +101,8 @@ export class Link {
     clearTimeout(this.timer);
     socket.disconnect();
     if (this.closed) return;
-    const delay = this.error instanceof LockUsageError ? 1000 : Math.min(10 * 2 ** this.failures++, 150);
+    const delay = this.error instanceof LockUsageError ? 1000 : Math.min(10 * 2 ** this.failures, 150);
+    this.failures++;
     this.schedule(this.heardAt + delay * (1 + Math.random() / 3));
     this.owner.down?.(this.error);
   }
@@ -140,7 +141,8 @@ export class Link {
     // A refused SELECT is only reported as an event, and the client would go on in database 0.
     socket.on('error', fail).on('close', () => fail(new Error('the connection to Redis was closed')));
     this.pending = 1;
-    this.patience = this.handshake === undefined ? FIRST_HANDSHAKE : Math.max(REQUEST_TTL, 3 * this.handshake);
+    // Every fourth attempt is patient, in case the way has become slow.
+    this.patience = this.handshake === undefined || this.failures % 4 === 3 ? SLOW_HANDSHAKE : REQUEST_TTL;
     this.schedule(start + this.patience);
     try {
       await socket.connect();

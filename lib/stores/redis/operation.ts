@@ -51,7 +51,7 @@ export class Operation {
   ) {
     this.id = claim.id;
     this.kind = claim.kind;
-    this.token = verb === Verb.acquire ? 0 : claim.token;
+    this.token = claim.token;
     this.lease = claim.ttl;
   }
 
@@ -61,8 +61,9 @@ export class Operation {
   }
 
   /** `recovering`: the server has just lost data, so a hold that it lacks is no news. */
-  encode(recovering: boolean): string {
-    const { id, verb, kind, ms, token } = this;
+  encode(recovering: boolean, tokenFloor: number): string {
+    const { id, verb, kind, ms } = this;
+    const token = verb === Verb.acquire ? tokenFloor : this.token;
     if (verb === Verb.release && ms === 0 && token === 0) return `${id} d\n`;
     const flag = this.flag || (recovering && verb === Verb.renew) ? 1 : 0;
     return `${id} ${verb} ${kind === 'write' ? 'w' : kind === 'read' ? 'r' : kind} ${ms} ${token} ${this.rank} ${flag}\n`;

@@ -70,6 +70,7 @@ export class Primary {
 
   /** Connects to the place's target again, because that has changed. */
   move(): void {
+    this.guards.grace.expectAnotherServer();
     this.link.drop(new NotYet('Redis is failing over'));
   }
 

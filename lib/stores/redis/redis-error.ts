@@ -7,6 +7,7 @@ const MISCONFIGURED: readonly (readonly [RegExp, string])[] = [
   [/^(WRONGPASS|NOAUTH)|invalid password/i, 'Redis refused the password. Check the username and password'],
   [/^NOPERM|can't run this command|has no permissions/, "Redis denied a command or key. Extend the user's ACL"],
   [/DB index is out of range|SELECT is not allowed/, 'Redis refused the database number. Check `db`'],
+  [/unknown command .time./i, 'This server has no TIME. If it is a Sentinel, use the options `sentinels` and `name`'],
   [/cluster support disabled/, 'This server is not a Cluster. Use the `redis` option'],
   [/No such master with that name/, 'Sentinel knows no primary of that name. Check `name`'],
 ];

@@ -20,6 +20,9 @@ const NEWCOMER_WAIT = RECOVERY - 100;
 export class Grace {
   /** The last moment at which a forgotten lease can have begun. */
   private lossAt = -Infinity;
+  /** When this process learnt of it. Holders may not have been able to reach the server any sooner. */
+  private noticedAt = -Infinity;
+  private moved = false;
   private unsettled: Error | undefined = new NotYet('Redis has only just started or been promoted');
   private last: { runId?: string; promotion?: string; at: number } | undefined;
 
@@ -31,19 +34,26 @@ export class Grace {
 
   /** Why a claim on a key with leases of this length cannot be granted yet, if so. */
   pause(lease: number, time: number): Error | undefined {
-    const left = this.lossAt + Math.max(lease, RECOVERY) - time;
+    const left = Math.max(this.lossAt + Math.max(lease, RECOVERY), this.noticedAt + RECOVERY) - time;
     if (left <= 0) return this.unsettled;
     return new NotYet(`Redis restarted or failed over, so grants pause for another ${Math.ceil(left)} ms`);
   }
 
+  /** Whether holders may still assert. A later one cannot know that nobody came and went, so it is told it lost. */
   recovering(time: number): boolean {
     return time < this.lossAt + RECOVERY;
+  }
+
+  /** The next report comes from another server, even if that will not say who it is. */
+  expectAnotherServer(): void {
+    this.moved = true;
   }
 
   /** `afterOutage`: earlier attempts to reach the server failed. */
   observe({ info, clockOffset }: ServerReport, afterOutage: boolean): void {
     const time = now();
-    const { last } = this;
+    const { last, moved } = this;
+    this.moved = false;
     const runId = info.get('run_id');
     const promotion = /[^0]/.test(info.get('master_replid2') ?? '') ? info.get('master_replid2') : undefined;
     // Uptime is a difference of whole seconds, so this is the latest that the server can have started.
@@ -55,24 +65,26 @@ export class Grace {
       // The time of a promotion is recorded nowhere, so it may have been just now.
       const wait = promotion || afterOutage ? Infinity : startedAt + RECOVERY - time;
       void this.settle(Math.min(Math.max(wait, 0), NEWCOMER_WAIT));
-    } else if (runId !== last.runId || (promotion && promotion !== last.promotion)) {
-      this.lose(!promotion && startedAt >= last.at ? startedAt : time + VOTE_TTL);
+    } else if (moved || runId !== last.runId || (promotion && promotion !== last.promotion)) {
+      this.lose(!moved && !promotion && startedAt >= last.at ? startedAt : time + VOTE_TTL);
     }
   }
 
   lose(lossAt: number): void {
     this.lossAt = Math.max(this.lossAt, lossAt);
+    this.noticedAt = now();
     void this.marker.write(this.lossAt);
     this.onChange(true);
   }
 
-  /** For a Cluster slot that moves: what its old owner forgot, its new owner lacks too. */
   inherit(from: Grace): void {
     this.lossAt = Math.max(this.lossAt, from.lossAt);
+    this.noticedAt = Math.max(this.noticedAt, from.noticedAt);
   }
 
   /** A newcomer cannot tell a new server from one that lost its data, so it lets the survivors say. */
   private async settle(wait: number): Promise<void> {
+    const metAt = now();
     for (let delay = wait; this.unsettled; delay = this.unsettled instanceof LockUsageError ? 1000 : 20) {
       try {
         await sleep(delay, undefined, { signal: this.closed });
@@ -82,6 +94,10 @@ export class Grace {
       } catch (error) {
         if (this.closed.aborted) return;
         this.unsettled = sanitized(error as Error);
+        if (this.unsettled instanceof LockUsageError || now() < metAt + wait + RECOVERY) continue;
+        // The marker lives on a shard that is down, so assume the worst.
+        this.lossAt = Math.max(this.lossAt, metAt);
+        this.unsettled = undefined;
       }
     }
     this.onChange(false);

@@ -10,6 +10,7 @@ import { Eviction } from './eviction.js';
 import { Grace } from './grace.js';
 import type { LossMarker } from './loss-marker.js';
 import { ReplicaAcks, type Witness } from './replica-acks.js';
+import { ServerClock } from './server-clock.js';
 
 export interface GuardContext {
   readonly client: StoreClient;
@@ -28,7 +29,7 @@ export class Guards {
   readonly grace: Grace;
   readonly acks: ReplicaAcks;
   readonly eviction = new Eviction();
-  clockOffset = 0;
+  readonly clock = new ServerClock();
   runId: string | undefined;
   private hasInfo = true;
 
@@ -55,6 +56,12 @@ export class Guards {
     return this.eviction.fault ?? this.grace.pause(lease, time) ?? this.acks.pause(lease, time);
   }
 
+  /** For a Cluster slot that moves: its new owner lacks what the old one forgot, and may have a slower clock. */
+  inherit(from: Guards): void {
+    this.grace.inherit(from.grace);
+    this.clock.inherit(from.clock);
+  }
+
   /** Meets the server on a new socket. Rejects if it cannot serve locks. */
   async greet(socket: Redis, afterOutage: boolean): Promise<void> {
     const [report, wait] = await Promise.all([
@@ -77,9 +84,6 @@ export class Guards {
 
   private observe(report: ServerReport, afterOutage: boolean): void {
     const { info } = report;
-    if (info.get('redis_mode') === 'sentinel') {
-      throw new LockUsageError('This server is a Sentinel. Give `redis` the options `sentinels` and `name`');
-    }
     if (info.get('cluster_enabled') === '1' && !this.context.clustered) {
       throw new LockUsageError('This server is a node of a Cluster. Use the `cluster` option');
     }
@@ -88,7 +92,7 @@ export class Guards {
 
     if (info.get('run_id') !== this.runId) this.acks.reset();
     this.runId = info.get('run_id');
-    this.clockOffset = report.clockOffset;
+    this.clock.observe(report);
     this.acks.observe(report);
     this.grace.observe(report, afterOutage);
     const change = this.eviction.observe(report);

@@ -47,6 +47,11 @@ export class ReplicaAcks {
     return this.live > 0 || (this.witness !== undefined && this.peak + this.witness.replicas > 0);
   }
 
+  /** When a replica fell silent, unless it has come back. */
+  get droppedAt(): number | undefined {
+    return this.drop?.at;
+  }
+
   /** A replica that falls silent may be taking over, so grants pause while a failover could show itself. */
   pause(ttl: number, time: number): Error | undefined {
     if (!this.drop || time >= this.drop.at + Math.min(0.75 * ttl, LONGEST_PAUSE)) return undefined;

@@ -73,7 +73,7 @@ for id, text in string.gmatch(operations, '(%S+) ([^\\n]+)') do
     local order = orders[text] or parse(text)
     orders[text] = order
     -- A free key.
-    if untouched and order.verb == 'a' then
+    if untouched and order.verb == 'a' and order.token <= micros then
       if not order.head then
         local token = string.format('%.0f', micros)
         order.head = string.format('nrl1 %s\\nh %s %s %.0f %s', token, order.kind, token, now + order.ms, client)

@@ -21,7 +21,7 @@ function verbs.a(record, own, name, order)
       return busy(record)
     end
   end
-  local token = math.max(micros, record.token + 1)
+  local token = math.max(micros, record.token + 1, order.token)
   hold(record, name, order.kind, token, order.ms)
   return token
 end

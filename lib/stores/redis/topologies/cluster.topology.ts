@@ -71,9 +71,9 @@ export class ClusterTopology implements Topology, ShardOwner {
     operation.asking = code === 'ASK';
     if (operation.asking) {
       const { host, port } = parseAddress(to!);
-      return this.shardAt(throughNat({ host: host || source!.address.host, port }, this.options.natMap)).primary.submit(
-        operation,
-      );
+      const { primary } = this.shardAt(throughNat({ host: host || source!.address.host, port }, this.options.natMap));
+      primary.guards.inherit(source!.primary.guards);
+      return primary.submit(operation);
     }
     // Only the whole map tells a migration from a failover.
     void this.refresh(source?.primary.link).then(() => {
@@ -116,7 +116,7 @@ export class ClusterTopology implements Topology, ShardOwner {
       serving.add(shard);
       for (let slot = from; slot <= to; slot++) {
         const before = slots[slot];
-        if (before && before !== shard) shard.primary.guards.grace.inherit(before.primary.guards.grace);
+        if (before && before !== shard) shard.primary.guards.inherit(before.primary.guards);
         slots[slot] = shard;
       }
     }

@@ -4,6 +4,9 @@ import { Link } from '../link.js';
 import { readInfo } from '../server-report.js';
 import { nameOf, throughNat, type Address } from './topology.js';
 
+/** Sentinels can change their addresses while their number stays the same. */
+const PEERS_TTL = 3000;
+
 /** One Sentinel's view of the primary. */
 export interface Vote {
   /** Tells one Sentinel under two addresses from two Sentinels. */
@@ -13,6 +16,8 @@ export interface Vote {
   readonly epoch: number;
   readonly replicas: number;
   readonly sentinels: number;
+  /** Whether it reaches a majority of the Sentinels itself. */
+  readonly quorate: boolean;
 }
 
 /** Asks one Sentinel. */
@@ -21,6 +26,7 @@ export class SentinelVoter {
   vote: Vote | undefined;
   /** The other Sentinels that it knows. */
   peers: readonly Address[] = [];
+  private peersAt = -Infinity;
   private id = '';
   private asking = false;
 
@@ -34,7 +40,7 @@ export class SentinelVoter {
       target: () => ({ family, ...address, username, password, tls }),
       greet: async (socket) => {
         this.id = (await readInfo(socket)).get('run_id') ?? nameOf(address);
-        await this.ask(socket, true);
+        await this.ask(socket);
       },
     });
   }
@@ -44,22 +50,24 @@ export class SentinelVoter {
     if (!socket || this.asking) return;
     this.asking = true;
     this.link
-      .request(() => this.ask(socket, false))
+      .request(() => this.ask(socket))
       .catch((error: Error) => this.link.client === socket && this.link.drop(error))
       .finally(() => (this.asking = false));
   }
 
-  private async ask(socket: Redis, first: boolean): Promise<void> {
+  private async ask(socket: Redis): Promise<void> {
     const { name, natMap } = this.options;
     const sentinel = <T>(command: string): Promise<T> => socket.call('sentinel', command, name!) as Promise<T>;
     const askedAt = now();
     // During a failover, the first of these names the new primary sooner than the second.
-    const [address, state] = await Promise.all([
+    const [address, state, quorate] = await Promise.all([
       sentinel<[string, string]>('get-master-addr-by-name'),
       sentinel<string[]>('master'),
+      sentinel('ckquorum').then(Boolean, () => false),
     ]);
     const others = Number(field(state, 'num-other-sentinels'));
-    if (first || others !== this.peers.length) {
+    if (askedAt > this.peersAt + PEERS_TTL || others !== this.peers.length) {
+      this.peersAt = askedAt;
       const peers = await sentinel<string[][]>('sentinels');
       this.peers = peers.map((peer) =>
         throughNat({ host: field(peer, 'ip'), port: Number(field(peer, 'port')) }, natMap),
@@ -72,6 +80,7 @@ export class SentinelVoter {
       epoch: Number(field(state, 'config-epoch')),
       replicas: Number(field(state, 'num-slaves')),
       sentinels: others + 1,
+      quorate,
     };
     this.onVote();
   }

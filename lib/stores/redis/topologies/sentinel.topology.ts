@@ -23,6 +23,7 @@ export class SentinelTopology implements Topology, Witness {
   private readonly poller = setInterval(() => this.voters.forEach((voter) => voter.poll()), POLL).unref();
   private address: Address | undefined;
   private majority = 1;
+  private reachedMajority = false;
   private closed = false;
 
   constructor(
@@ -63,8 +64,12 @@ export class SentinelTopology implements Topology, Witness {
   }
 
   private elects(address: Address, time: number): boolean {
-    const votes = this.votesSince(time).filter(({ primary }) => nameOf(primary) === nameOf(address));
-    return new Set(votes.map(({ voter }) => voter)).size >= this.majority;
+    const all = this.votesSince(time);
+    const votes = all.filter(({ primary }) => nameOf(primary) === nameOf(address));
+    const elected = new Set(votes.map(({ voter }) => voter)).size >= this.majority;
+    this.reachedMajority ||= elected && this.majority > 1;
+    // Where the network never lets this app see a majority, it takes the word of the Sentinels that do see one.
+    return elected || (!this.reachedMajority && votes.length === all.length && votes.some(({ quorate }) => quorate));
   }
 
   private tally(): void {
