@@ -8,7 +8,7 @@ const TIMEOUT = 120_000;
 
 async function run(plan: Pick<RunPlan, 'topology'> & Partial<RunPlan>) {
   const { kinds = [], stallLimit = 20_000 } = plan;
-  const defaults = { seed: 'short', faults: kinds.length, acquisitions: 0, workers: 2, rest: 150, stallLimit };
+  const defaults = { seed: 'short', faults: kinds.length, acquisitions: 0, workers: 2, rest: 300, stallLimit };
   const { history, failure } = await record({ ...defaults, ...plan });
   if (failure) throw failure;
   const violations = check(history, stallLimit);

@@ -42,7 +42,7 @@ export class Participant {
     this.journals.push(journalPath);
     [this.ofKilled, this.ofCurrent] = [this.acquisitions, 0];
     const options = this.topology.optionsVia((server) => this.links.get(server)!.port);
-    this.child = new Child('chaos/worker-main.js');
+    this.child = new Child('chaos/worker-main.js', this.dir);
     await this.child.call('start', { ...this.plan, seed: `${this.plan.seed} ${name}`, options, journalPath });
   }
 

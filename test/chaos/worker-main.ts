@@ -12,6 +12,9 @@ import type { Job } from './workload.js';
 /** Mostly patient callers, and some that give up, at once or in the middle of a hand-over. */
 const WAITS = [0, 5, 50, 2000, 2000, 10_000, 10_000, 10_000];
 
+/** Callers wake together on this beat, in milliseconds, so that their requests travel in batches. */
+const BEAT = 10;
+
 export interface WorkerPlan {
   worker: number;
   seed: string;
@@ -44,7 +47,8 @@ class Caller {
   /** Any error but the three that faults explain ends the process, and so fails the run. */
   async run(): Promise<never> {
     for (;;) {
-      await sleep(this.random.between(0, this.job.lingers ? 50 : this.plan.rest));
+      const rest = this.random.between(0, this.job.lingers ? 50 : this.plan.rest);
+      await sleep(rest + BEAT - ((performance.now() + rest) % BEAT));
       await this.lockOnce().catch((error: unknown) => {
         if (![LockBusyError, LockUnavailableError, LockLostError].some((type) => error instanceof type)) throw error;
       });

@@ -27,7 +27,7 @@ const numbered = (name: string, count: number): string[] => Array.from({ length:
 
 const JOBS: Job[] = [
   { name: 'hot key', callers: 4, keys: ['hot'], ttl: TTL },
-  { name: 'many keys', callers: 16, keys: numbered('item', 100), ttl: TTL },
+  { name: 'many keys', callers: 48, keys: numbered('item', 1000), ttl: TTL },
   { name: 'long lease', callers: 2, keys: numbered('invoice', 6), ttl: LONG_TTL },
   { name: 'transfer', callers: 2, keys: numbered('account', 6), keysPerLock: 2, ttl: TTL },
   { name: 'read-write', callers: 3, keys: ['catalog'], modes: ['read', 'read', 'read', 'write'], ttl: TTL },

@@ -19,10 +19,10 @@ export class Child<C extends Commands> {
   private readonly pending = new Map<number, (reply: Reply) => void>();
   private lastId = 0;
 
-  /** `program` is relative to test/, such as `support/worker-main.js`. */
-  constructor(program: string) {
+  /** `program` is relative to test/, such as `support/worker-main.js`. `tempDir` is removed if this process dies. */
+  constructor(program: string, tempDir?: string) {
     const path = fileURLToPath(new URL(program, COMPILED_TESTS));
-    this.process = spawnTethered(process.execPath, [path], { ipc: true });
+    this.process = spawnTethered(process.execPath, [path], { ipc: true, tempDir });
     const { stdout, stderr } = this.process;
     for (const stream of [stdout, stderr]) stream?.on('data', (text) => (this.output += text));
     this.process.on('message', (reply: Reply) => this.pending.get(reply.id)?.(reply));
