@@ -7,6 +7,7 @@ import type {
   Claim,
   KeyState,
   LeaseAnswer,
+  LockLogger,
   StoreClient,
   StoreConnection,
 } from '../../core/lock-store.js';
@@ -23,6 +24,7 @@ const BOOT_TIMEOUT = 3000;
 /** One client's locks on one Redis: a single primary, a Sentinel group or a Cluster. */
 export class RedisConnection implements StoreConnection {
   private readonly prefix: string;
+  private readonly logger: LockLogger;
   private readonly topology: Topology;
   private readonly wakeUps: WakeUps;
   private readonly closed = new AbortController();
@@ -30,6 +32,7 @@ export class RedisConnection implements StoreConnection {
   constructor(deployment: Deployment, prefix: string, client: StoreClient, warned = new Set<string>()) {
     const { clustered } = deployment;
     this.prefix = deployment.keyPrefix + prefix;
+    this.logger = client.logger;
     const context: PrimaryContext = {
       client,
       clustered,
@@ -53,11 +56,14 @@ export class RedisConnection implements StoreConnection {
   }
 
   async ready(): Promise<void> {
-    for (const deadline = now() + BOOT_TIMEOUT; now() < deadline && !this.closed.signal.aborted; await sleep(5)) {
+    for (const deadline = now() + BOOT_TIMEOUT; !this.closed.signal.aborted; await sleep(5)) {
       const problems = this.problems();
       const fault = problems.find((problem) => problem instanceof LockUsageError);
       if (fault) throw fault;
-      if (problems.length > 0 ? !problems.some((problem) => problem instanceof NotYet) : !this.wakeUps.starting) return;
+      const pending = problems[0] ? problems.some((problem) => problem instanceof NotYet) : this.wakeUps.starting;
+      if (pending && now() < deadline) continue;
+      if (problems[0]) this.logger.warn(`Starting while Redis is unavailable: ${problems[0].message}`);
+      return;
     }
   }
 
