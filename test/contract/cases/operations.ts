@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import { expect, test } from '@jest/globals';
 import { LockLostError } from 'nestjs-redis-lock';
+import { waitFor } from '../../support/wait-for.js';
 import { expectFree, freshKey, queued, type Site } from '../site.js';
 
 export function operations(site: Site): void {
@@ -21,13 +22,14 @@ export function operations(site: Site): void {
     await Promise.all(waiters);
   });
 
-  test.concurrent('inspect shows the token of a caller who was passed the lock locally', async () => {
+  test.concurrent('after a local pass, inspect shows the new token long before a renewal is due', async () => {
     const [key, { locks }] = [freshKey(), site.a];
-    const [, [token, info]] = await Promise.all([
-      locks.withLock(key, async () => {}),
-      locks.withLock(key, async (lock) => [lock.token, await locks.inspect(key)] as const),
+    const [, next] = await Promise.all([
+      locks.withLock(key, { ttl: '5m' }, async () => {}),
+      locks.acquire(key, { ttl: '5m' }),
     ]);
-    expect(info.holders).toMatchObject([{ token }]);
+    await using _held = next;
+    await waitFor(async () => (await site.b.locks.inspect(key)).holders[0]!.token === next.token);
   });
 
   test.concurrent('inspect lists every reader', async () => {
