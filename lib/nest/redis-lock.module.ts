@@ -1,5 +1,5 @@
 import { Global, Inject, Module, type OnApplicationShutdown } from '@nestjs/common';
-import { APP_INTERCEPTOR, ModulesContainer } from '@nestjs/core';
+import { ApplicationConfig, ModulesContainer } from '@nestjs/core';
 import { LockStore } from '../core/lock-store.js';
 import { createStore } from '../stores/create-store.js';
 import { LockHealthIndicator } from './lock.health.js';
@@ -23,15 +23,22 @@ import { registerApp } from './service-lookup.js';
     LockService,
     LockHealthIndicator,
     LockInterceptor,
-    { provide: APP_INTERCEPTOR, useExisting: LockInterceptor },
   ],
   exports: [LockService, LockHealthIndicator, LockInterceptor, CHECKED_OPTIONS],
 })
 export class RedisLockModule extends ConfigurableModuleClass implements OnApplicationShutdown {
   private readonly unregister: () => void;
 
-  constructor(@Inject(LockService) locks: LockService, @Inject(ModulesContainer) modules: ModulesContainer) {
+  constructor(
+    @Inject(LockService) locks: LockService,
+    @Inject(LockInterceptor) interceptor: LockInterceptor,
+    @Inject(ApplicationConfig) config: ApplicationConfig,
+    @Inject(ModulesContainer) modules: ModulesContainer,
+  ) {
     super();
+    // APP_INTERCEPTOR would put it inside the app's own interceptors, and a lock that one of those takes would be
+    // outside the request's scope: not re-entered by the handler, and its errors not mapped.
+    config.addGlobalInterceptor(interceptor);
     this.unregister = registerApp(locks, modules);
   }
 

@@ -11,8 +11,9 @@ import {
   Sse,
   UseInterceptors,
 } from '@nestjs/common';
+import { APP_INTERCEPTOR } from '@nestjs/core';
 import { Locked, LockInterceptor, LockService } from 'nestjs-redis-lock';
-import { concat, defer, NEVER, Observable, of, timeout } from 'rxjs';
+import { concat, defer, lastValueFrom, NEVER, Observable, of, timeout } from 'rxjs';
 import { waitFor } from '../support/wait-for.js';
 import { gate, isLocked, logs, server } from './fixtures/harness.js';
 import { listen, PLATFORMS } from './fixtures/http.js';
@@ -152,6 +153,19 @@ describe.each(PLATFORMS)('on %s', (platform) => {
 
       expect((await get('/plain')).status).toBe(200);
       expect(count.most).toBe(1);
+    });
+
+    test("a lock that the app's own global interceptor takes is re-entered, and its error is mapped", async () => {
+      const useFactory = (locks) => ({
+        intercept: (_, next) => defer(() => locks.withLock('secret', { wait: 0 }, () => lastValueFrom(next.handle()))),
+      });
+      const providers = [{ provide: APP_INTERCEPTOR, useFactory, inject: [LockService] }];
+      const { get, locks } = await listen({ controllers: [Routes], providers }, {}, platform);
+      work = () => 'entered';
+
+      expect((await get('/locked')).body).toBe('entered');
+      await using _ = await locks.acquire('secret');
+      expect((await get('/plain')).status).toBe(409);
     });
 
     test('parallel requests never share a hold', async () => {
