@@ -26,7 +26,8 @@ const BARE = {
   monitor: false,
 } as const;
 
-const SLOW_HANDSHAKE = 10_000;
+/** Long enough for a name server's second attempt. */
+const SLOW_DIAL = 6000;
 
 export interface LinkOwner {
   /** Where to connect now, if that is known. */
@@ -141,11 +142,16 @@ export class Link {
     // A refused SELECT is only reported as an event, and the client would go on in database 0.
     socket.on('error', fail).on('close', () => fail(new Error('the connection to Redis was closed')));
     this.pending = 1;
-    // Every fourth attempt is patient, in case the way has become slow.
-    this.patience = this.handshake === undefined || this.failures % 4 === 3 ? SLOW_HANDSHAKE : REQUEST_TTL;
+    // Every fourth attempt dials patiently, in case the way has become slow. Each later step has the usual time.
+    this.patience = this.handshake === undefined || this.failures % 4 === 3 ? SLOW_DIAL : REQUEST_TTL;
     this.schedule(start + this.patience);
+    const progress = (): void => {
+      if (this.#socket !== socket) return;
+      this.patience = Math.min(this.patience, REQUEST_TTL);
+      this.schedule((this.heardAt = performance.now()) + this.patience);
+    };
     try {
-      await socket.connect();
+      await socket.once('connect', progress).connect().then(progress);
       await this.owner.greet(socket);
     } catch (error) {
       return fail(error as Error);
