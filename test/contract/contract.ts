@@ -14,6 +14,7 @@ import { readWrite } from './cases/read-write.js';
 import { reentrancy } from './cases/reentrancy.js';
 import { scopes } from './cases/scopes.js';
 import { semaphore } from './cases/semaphore.js';
+import { separateCallers } from './cases/separate-callers.js';
 import { severalKeys } from './cases/several-keys.js';
 import { waiting } from './cases/waiting.js';
 import type { Instance } from './doors.js';
@@ -27,6 +28,7 @@ const SUBJECTS = {
   'the handle': handle,
   reentrancy,
   'reentrancy in a scope': scopes,
+  'reentrancy between separate callers': separateCallers,
   'several keys': severalKeys,
   'read-write': readWrite,
   semaphore,

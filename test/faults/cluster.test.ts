@@ -2,7 +2,9 @@ import { expect } from '@jest/globals';
 import { startCluster } from '../support/cluster.js';
 import { describeNative } from '../support/describe-native.js';
 import { lagReplica } from '../support/replication.js';
+import { waitFor } from '../support/wait-for.js';
 import { callsOf, emptied, expectExclusive, expectKeptOut, expectPush } from './checks.js';
+import { LEAST_ACL } from './least-acl.js';
 import { scenario } from './rig.js';
 
 const ttl = 4000;
@@ -77,5 +79,30 @@ describeNative('on a Cluster', () => {
     const lock = await holder.acquire('k', { ttl: '1m' });
     await (await cluster.primaryOf('lock:k')).restart();
     await expectExclusive(lock, rival, 'k', ttl + 4000);
+  });
+
+  scenario('an app that boots while one shard is down locks on the others', async (rig) => {
+    const cluster = await rig.own(startCluster({ args: ['--cluster-require-full-coverage', 'no'] }));
+    // The shard of the bare prefix, where survivors of a restart leave word for newcomers.
+    const down = await cluster.primaryOf('lock:');
+    const owners = await Promise.all(KEYS.map((key) => cluster.primaryOf(`lock:${key}`)));
+    await down.kill();
+    const { locks } = await rig.app({ ...cluster.options, ttl });
+    await locks.acquire(
+      KEYS.filter((_, index) => owners[index] !== down),
+      { wait: '20s' },
+    );
+    await expect(locks.tryAcquire(KEYS[owners.indexOf(down)])).rejects.toMatchObject({ code: 'LOCK_UNAVAILABLE' });
+  });
+
+  scenario('shards that pass for one server, as behind a proxy, are sent one key at a time', async (rig) => {
+    const server = await rig.server('--cluster-enabled', 'yes');
+    await server.admin.call('CLUSTER', 'ADDSLOTS', ...Array(16_384).keys());
+    await waitFor(async () => (await server.admin.cluster('INFO')).includes('cluster_state:ok'));
+    // Without INFO, the app cannot tell that this is a Cluster.
+    await server.admin.acl('SETUSER', 'app', 'on', '>secret', ...LEAST_ACL, '-info');
+    const { locks } = await rig.app({ redis: `redis://app:secret@${server.address}` });
+    expect(await locks.withLock(KEYS, { wait: 0 }, () => server.admin.dbsize())).toBe(KEYS.length);
+    await emptied(server);
   });
 });

@@ -103,3 +103,12 @@ scenario('over a link with a round trip of 600 ms, a busy key is busy and a free
   expect(await near.tryAcquire('k', { wait: 4000 })).toBeNull();
   lock.assertHeld();
 });
+
+scenario('a call for several keys waits out an outage that is longer than one attempt', async (rig) => {
+  const { proxy, far } = await behindProxy(rig);
+  proxy.refuse();
+  const transfer = far.withLock(['x', 'y'], { wait: '20s' }, async () => 'entered');
+  await expect(far.tryAcquire('z', { wait: 3500 })).rejects.toBeInstanceOf(LockUnavailableError);
+  proxy.heal();
+  expect(await transfer).toBe('entered');
+});

@@ -72,4 +72,19 @@ describeNative('a primary with a replica', () => {
     endpoint.targetPort = replicas[0].port;
     await expectExclusive(lock, rival, 'k', ttl + 2000);
   });
+
+  scenario(
+    'when the address moves to a promoted replica, an app still connected to the old primary follows',
+    async (rig) => {
+      const { primary, replicas } = await rig.own(startPrimary({ replicas: 1 }));
+      const endpoint = await rig.proxy(primary);
+      const [holder, waiter] = await rig.pair({ redis: endpoint.url, ttl });
+      const lock = await holder.acquire('k');
+      await replicas[0].admin.replicaof('NO', 'ONE');
+      endpoint.targetPort = replicas[0].port;
+      const { locks: newcomer } = await rig.app({ redis: endpoint.url, ttl });
+      await expectExclusive(lock, newcomer, 'k', ttl + 2000);
+      await expectExclusive(await waiter.acquire('later'), newcomer, 'later', 500);
+    },
+  );
 });

@@ -3,6 +3,7 @@ import { describeNative } from '../support/describe-native.js';
 import { lagReplica } from '../support/replication.js';
 import { startSentinel } from '../support/sentinel.js';
 import { expectExclusive, expectKeptOut, expectPush } from './checks.js';
+import { LEAST_ACL } from './least-acl.js';
 import { scenario } from './rig.js';
 
 const ttl = 4000;
@@ -40,6 +41,30 @@ describeNative('when Sentinel fails over', () => {
       await expectExclusive(lock, rival, 'k', ttl);
     });
   }
+
+  scenario('an app that may not call INFO still pauses its grants', async (rig) => {
+    const sentinel = await rig.own(startSentinel({ downAfter: 3000 }));
+    for (const { admin } of sentinel.servers) await admin.acl('SETUSER', 'app', 'on', '>secret', ...LEAST_ACL, '-info');
+    const redis = { ...sentinel.options.redis, username: 'app', password: 'secret' };
+    const [holder, rival] = await rig.pair({ redis, ttl });
+    await lagReplica(sentinel.servers[1]);
+    const lock = await holder.acquire('k');
+    await lock.extend('15s');
+    await sentinel.servers[0].kill();
+    await sentinel.successorOf(sentinel.servers[0]);
+    await expectKeptOut(lock, rival, 'k');
+  });
+
+  scenario('an app that knows one Sentinel, and looks for no others, follows', async (rig) => {
+    const sentinel = await rig.own(startSentinel({ downAfter: 3000 }));
+    const { redis } = sentinel.options;
+    const lone = { ...redis, sentinels: redis.sentinels.slice(0, 1), updateSentinels: false };
+    const [holder, rival] = await rig.pair({ redis: lone, ttl }, { redis, ttl });
+    const lock = await holder.acquire('k');
+    await sentinel.failover();
+    await expectExclusive(lock, rival, 'k', ttl + 1000);
+    await expectExclusive(await rival.acquire('later'), holder, 'later', 500);
+  });
 
   for (const replicas of [1, 2]) {
     scenario(`a deposed primary that is still reachable admits no second holder: ${replicas} replicas`, async (rig) => {

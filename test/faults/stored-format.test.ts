@@ -53,9 +53,12 @@ describeNative('format 1 in Redis', () => {
     expect(await app.locks.tryAcquire('read', { mode: 'read' })).toBeNull();
   });
 
-  test("the next token is above the stored one, and above those that an expired holder may have passed on", async () => {
+  test('the next token is above the stored one, and above those that an expired holder may have passed on', async () => {
     await redis.set('lock:floor', 'nrl1 4000000000000000');
-    await redis.set('lock:expired', 'nrl1 4000000000000000\nh w 4000000000000000 1700000000000 aaaaaaaaaaaa:11:web-1#1');
+    await redis.set(
+      'lock:expired',
+      'nrl1 4000000000000000\nh w 4000000000000000 1700000000000 aaaaaaaaaaaa:11:web-1#1',
+    );
     expect(await app.locks.withLock('floor', ({ token }) => token)).toBe(4000000000000001);
     expect(await app.locks.withLock('floor', ({ token }) => token)).toBe(4000000000000002);
     expect(await app.locks.withLock('expired', ({ token }) => token)).toBe(4000000000001001);

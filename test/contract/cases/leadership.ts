@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
-import { LockLostError, type LockHandle } from 'nestjs-redis-lock';
+import { type Leadership, LockLostError, type LockHandle } from 'nestjs-redis-lock';
 import { waitFor } from '../../support/wait-for.js';
 import { Room } from '../room.js';
 import { expectFree, freshKey, queued, type Site } from '../site.js';
@@ -85,5 +85,18 @@ export function leadership(site: Site): void {
     await waitFor(() => second.isLeader);
     await second.stop();
     expect(room).toMatchObject({ visits: 2, peak: 1 });
+  });
+
+  test.concurrent('a leader may stop itself, even from inside another lock', async () => {
+    const [key, { locks }] = [freshKey(), site.a];
+    let stops = 0;
+    const candidate: Leadership = locks.lead(key, async () => {
+      await locks.withLock(freshKey(), () => sleep(1).then(() => candidate.stop()));
+      stops++;
+    });
+    await waitFor(() => stops);
+    await candidate.stop();
+    await expectFree(site, key);
+    expect(stops).toBe(1);
   });
 }

@@ -110,40 +110,14 @@ export function reentrancy(site: Site): void {
     await expectFree(site, key);
   });
 
-  test.concurrent('rule 5: two timer ticks never share a hold', async () => {
-    const [key, room, ticks] = [freshKey(), new Room(), [] as Promise<void>[]];
-    const timer = setInterval(() => {
-      const tick = async (): Promise<void> => {
-        await using _lock = await site.a.locks.acquire(key);
-        await room.visit(30);
-      };
-      if (ticks.push(tick()) === 4) clearInterval(timer);
-    }, 5);
-    await waitFor(() => ticks.length === 4);
-    await Promise.all(ticks);
-    expect(room).toMatchObject({ visits: 4, peak: 1 });
-  });
-
-  test.concurrent('rule 5: outside any scope, a bare handle is re-entered only through run', async () => {
-    const [key, { locks }] = [freshKey(), site.a];
-    await using lock = await locks.acquire(key);
-    expect(locks.current(key)).toBeUndefined();
-    expect(await locks.tryAcquire(key)).toBeNull();
-    expect(await lock.run(() => locks.withLock(key, { wait: 0 }, async ({ token }) => token))).toBe(lock.token);
-    await expectHeld(site, key);
-  });
-
-  test.concurrent("rule 5: a caller who is passed the lock does not inherit its forerunner's other holds", async () => {
-    const [key, other, { locks }] = [freshKey(), freshKey(), site.a];
-    let successor!: Promise<unknown>;
-    const start = gate();
-    const outside = start.opened.then(() => void (successor = locks.withLock(key, () => locks.tryAcquire(other))));
-    await locks.withLock(other, async () => {
-      await locks.withLock(key, async () => {
-        start.open();
-        await outside;
-      });
-      expect(await successor).toBeNull();
-    });
+  test.concurrent('rule 3: branches that outlive their parent hear of the loss, inside or waiting', async () => {
+    const [key, finish, { locks }] = [freshKey(), gate(), site.a];
+    const [inside, waiting] = await locks.withLock(key, { ttl: 800, renew: false }, async () => [
+      locks.withLock(key, () => finish.opened),
+      locks.withLock(key, { wait: Infinity }, async () => {}),
+    ]);
+    await expect(waiting).rejects.toBeInstanceOf(LockLostError);
+    finish.open();
+    await expect(inside).rejects.toBeInstanceOf(LockLostError);
   });
 }

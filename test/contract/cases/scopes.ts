@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
-import { waitFor } from '../../support/wait-for.js';
+import type { LockHandle } from 'nestjs-redis-lock';
 import { gate } from '../gate.js';
 import { Room } from '../room.js';
 import { expectFree, expectHeld, freshKey, type Site } from '../site.js';
@@ -69,18 +69,16 @@ export function scopes(site: Site): void {
     expect(room).toMatchObject({ visits: 2, peak: 1 });
   });
 
-  test.concurrent('ticks of a timer that was started in a scope never share a hold', async () => {
-    const [key, room, ticks] = [freshKey(), new Room(), [] as Promise<void>[]];
-    const tick = async (): Promise<void> => {
-      await using _lock = await site.a.locks.acquire(key);
-      await room.visit(30);
+  test.concurrent('branches that share the rest of their work still take turns', async () => {
+    const [key, room, { locks }] = [freshKey(), new Room(), site.a];
+    const shared = sleep(30);
+    const branch = async (first: Promise<unknown> | undefined): Promise<void> => {
+      await first;
+      await using _lock = await locks.acquire(key);
+      await room.visit(shared.then(() => sleep(30)));
     };
-    await inScope(async () => {
-      const timer = setInterval(() => ticks.push(tick()) === 4 && clearInterval(timer), 10);
-      await waitFor(() => ticks.length === 4);
-      await Promise.all(ticks);
-    });
-    expect(room).toMatchObject({ visits: 4, peak: 1 });
+    await inScope(() => Promise.all([branch(undefined), branch(shared), branch(undefined)]));
+    expect(room).toMatchObject({ visits: 3, peak: 1 });
   });
 
   test.concurrent('an acquire that failed gives the code after it nothing to re-enter', async () => {
@@ -95,7 +93,11 @@ export function scopes(site: Site): void {
 
   test.concurrent('keys that were acquired one after the other, even by a helper, are all re-entered', async () => {
     const [x, y, { locks }] = [freshKey(), freshKey(), site.a];
-    const helper = async () => await locks.acquire(y, { wait: '5s' });
+    const helper = async (): Promise<LockHandle> => {
+      const lock = await locks.acquire(y);
+      await sleep(5);
+      return lock;
+    };
     await inScope(async () => {
       await using first = await locks.acquire(x);
       await using second = await helper();
