@@ -33,7 +33,7 @@ export async function expectExclusive(
     alone: released || signal.aborted,
     tokenRose: token > lock.token,
   }));
-  await Promise.race([entry, sleep(patience)]);
+  await Promise.race([entry, sleep(patience, undefined, { ref: false })]);
   released = true;
   await lock.release();
   expect(await entry).toEqual({ alone: true, tokenRose: true });
