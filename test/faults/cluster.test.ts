@@ -3,7 +3,8 @@ import { startCluster } from '../support/cluster.js';
 import { describeNative } from '../support/describe-native.js';
 import { lagReplica } from '../support/replication.js';
 import { waitFor } from '../support/wait-for.js';
-import { callsOf, emptied, expectExclusive, expectKeptOut, expectPush } from './checks.js';
+import { callsOf, emptied, expectExclusive, expectPush } from './checks.js';
+import { expectExclusiveThrough } from './data-loss.js';
 import { LEAST_ACL } from './least-acl.js';
 import { scenario } from './rig.js';
 
@@ -58,27 +59,23 @@ describeNative('on a Cluster', () => {
   for (const fault of ['kill', 'freeze']) {
     scenario(`a failover to a replica that never saw the lock keeps it exclusive: ${fault}`, async (rig) => {
       const cluster = await rig.own(startCluster({ replicas: 1 }));
-      const [holder, rival] = await rig.pair({ ...cluster.options, ttl });
-      const primary = await cluster.primaryOf('lock:k');
+      const primary = await cluster.primaryOf('{k}');
       const [replica] = await cluster.replicasOf(primary);
-      await lagReplica(replica);
-      const lock = await holder.acquire('k');
-      // Long enough to outlast the failover, so that only the holder's word keeps the rival out.
-      await lock.extend('10s');
-      expect(await replica.admin.keys('lock:k')).toEqual([]);
-      await primary[fault]();
-      await cluster.successorOf(primary, 'lock:k');
-      await expectKeptOut(lock, (await rig.app({ ...cluster.options, ttl })).locks, 'k');
-      await expectExclusive(lock, rival, 'k', ttl);
+      await expectExclusiveThrough(rig, cluster, {
+        prepare: () => lagReplica(replica),
+        async strike() {
+          expect(await replica.admin.dbsize()).toBe(0);
+          await primary[fault]();
+          await cluster.successorOf(primary, '{k}');
+        },
+      });
     });
   }
 
   scenario('a shard that restarts empty keeps locks exclusive', async (rig) => {
     const cluster = await rig.own(startCluster({ nodeTimeout: 5000 }));
-    const [holder, rival] = await rig.pair({ ...cluster.options, ttl });
-    const lock = await holder.acquire('k', { ttl: '1m' });
-    await (await cluster.primaryOf('lock:k')).restart();
-    await expectExclusive(lock, rival, 'k', ttl + 4000);
+    const primary = await cluster.primaryOf('{k}');
+    await expectExclusiveThrough(rig, cluster, { strike: () => primary.restart() });
   });
 
   scenario('an app that boots while one shard is down locks on the others', async (rig) => {

@@ -2,8 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from '@jest/globals';
 import { LockError } from 'nestjs-redis-lock';
 import { describeNative } from '../support/describe-native.js';
+import { startPrimary } from '../support/topology.js';
 import { waitFor } from '../support/wait-for.js';
 import { expectExclusive } from './checks.js';
+import { expectExclusiveThrough } from './data-loss.js';
 import { scenario } from './rig.js';
 
 const ttl = 3000;
@@ -18,21 +20,17 @@ describeNative('when Redis restarts empty', () => {
     expect(lock.signal.aborted).toBe(false);
   });
 
-  scenario('an app that boots afterwards does not overlap with a surviving holder', async (rig) => {
+  scenario('an app that boots afterwards finds a surviving holder in place', async (rig) => {
     const server = await rig.server();
-    const lock = await (await rig.app({ redis: server.url })).locks.acquire('k');
+    const lock = await (await rig.app({ redis: server.url, ttl })).locks.acquire('k');
     await server.restart();
     await expectExclusive(lock, (await rig.app({ redis: server.url, ttl })).locks, 'k', ttl);
+    expect(lock.signal.aborted).toBe(false);
   });
 
   scenario('a holder that cannot reach the new server is told before anyone enters', async (rig) => {
-    const server = await rig.server();
-    const proxy = await rig.proxy(server);
-    const [holder, rival] = await rig.pair({ redis: proxy.url, ttl: 5000 }, { redis: server.url, ttl: 5000 });
-    const lock = await holder.acquire('k');
-    proxy.blackHole();
-    await server.restart();
-    await expectExclusive(lock, rival, 'k', 20_000);
+    const topology = await rig.own(startPrimary());
+    await expectExclusiveThrough(rig, topology, { strike: () => topology.primary.restart() });
   });
 
   scenario("locks of every kind are kept, even those that would not renew within the module's ttl", async (rig) => {

@@ -3,6 +3,7 @@ import { describeNative } from '../support/describe-native.js';
 import { lagReplica } from '../support/replication.js';
 import { startSentinel } from '../support/sentinel.js';
 import { expectExclusive, expectKeptOut, expectPush } from './checks.js';
+import { expectExclusiveThrough } from './data-loss.js';
 import { LEAST_ACL } from './least-acl.js';
 import { scenario } from './rig.js';
 
@@ -29,16 +30,14 @@ describeNative('when Sentinel fails over', () => {
     scenario(`to a replica that never saw the lock, it stays exclusive and tokens rise: ${fault}`, async (rig) => {
       const sentinel = await rig.own(startSentinel());
       const [primary, replica] = sentinel.servers;
-      const [holder, rival] = await rig.pair({ ...sentinel.options, ttl });
-      await lagReplica(replica);
-      const lock = await holder.acquire('k');
-      // Long enough to outlast the failover, so that only the holder's word keeps the rival out.
-      await lock.extend('10s');
-      expect(await replica.admin.exists('lock:k')).toBe(0);
-      await primary[fault]();
-      await sentinel.successorOf(primary);
-      await expectKeptOut(lock, (await rig.app({ ...sentinel.options, ttl })).locks, 'k');
-      await expectExclusive(lock, rival, 'k', ttl);
+      await expectExclusiveThrough(rig, sentinel, {
+        prepare: () => lagReplica(replica),
+        async strike() {
+          expect(await replica.admin.dbsize()).toBe(0);
+          await primary[fault]();
+          await sentinel.successorOf(primary);
+        },
+      });
     });
   }
 
