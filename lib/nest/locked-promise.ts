@@ -5,11 +5,31 @@ import { endAfter, lockStream, relay } from './locked-stream.js';
 /** How long a hold waits for the subscriber of an Observable that a promise delivers. Nest subscribes at once. */
 const HAND_OVER_MS = 25;
 
+type LockPromise = (call: LockedCall, invoke: () => unknown) => Promise<unknown>;
+
+/**
+ * Makes the function that runs one method's calls under the lock. Being ready to hand the hold over costs two promises
+ * a call, so a method that has only ever given plain values goes without them.
+ */
+export function promiseLocker(): LockPromise {
+  let isPlain: boolean | undefined;
+  const note = (value: unknown): unknown => {
+    isPlain = isPlain !== false && !isObservable(value);
+    return value;
+  };
+  return (call, invoke) => {
+    if (!isPlain) return lockAndHandOver(call, () => Promise.resolve(invoke()).then(note));
+    // Should it give an Observable after all, a nested hold keeps the lock for the stream.
+    const keep = (value: unknown): unknown => (isObservable(value) ? lockAndHandOver(call, () => note(value)) : value);
+    return call.run(() => Promise.resolve(invoke()).then(keep));
+  };
+}
+
 /**
  * Calls `invoke` under the lock, and settles after the release. If it gives an Observable, the caller gets that while
  * the lock is still held, so that the method and its stream are one critical section.
  */
-export function lockPromise(call: LockedCall, invoke: () => unknown): Promise<unknown> {
+function lockAndHandOver(call: LockedCall, invoke: () => unknown): Promise<unknown> {
   return new Promise((resolve, reject) => {
     const hold: Promise<unknown> = call.run((lock) =>
       Promise.resolve(invoke()).then((value) => {

@@ -122,6 +122,23 @@ describe.each(['declared', 'undeclared', 'promised', 'nested'])('the Observable 
   });
 });
 
+test('an async method that first gave plain values still keeps its lock for an Observable', async () => {
+  const { streams, locks } = await start();
+  const token = () => locks.current('k')!.token;
+  await streams.promised(token);
+  await streams.promised(token);
+
+  for (let round = 0; round < 2; round++) {
+    const stream = await streams.promised(() => {
+      const inBody = token();
+      return defer(async () => [await isLocked('k'), token() === inBody]);
+    });
+
+    expect(await lastValueFrom(stream)).toEqual([true, true]);
+    expect(await isLocked('k')).toBe(false);
+  }
+});
+
 describe('a method that is declared to return an Observable', () => {
   test('runs once for each subscription, and not before', async () => {
     const { streams } = await start();
