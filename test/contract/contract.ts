@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import type { RedisLockOptions } from 'nestjs-redis-lock';
 import type { TestServer } from '../support/server.js';
 import { waitFor } from '../support/wait-for.js';
+import { acquireStyles } from './cases/acquire-styles.js';
 import { events } from './cases/events.js';
 import { exclusion } from './cases/exclusion.js';
 import { handle } from './cases/handle.js';
@@ -28,6 +29,7 @@ const SUBJECTS = {
   'the handle': handle,
   reentrancy,
   'reentrancy in a scope': scopes,
+  'acquire in a scope': acquireStyles,
   'reentrancy between separate callers': separateCallers,
   'several keys': severalKeys,
   'read-write': readWrite,
