@@ -11,6 +11,9 @@ import type { Runtime } from './runtime.js';
 import { runInside } from './scope.js';
 import type { Alarm } from './timetable.js';
 
+/** A loss is logged once, by whichever of the calls that share the lease is still running. */
+const logged = new WeakSet<LockLostError>();
+
 /** One call's holds, as the caller sees them. Its own alarm is `maxHold`. */
 export class Handle implements LockHandle, Alarm {
   readonly token: number;
@@ -138,8 +141,9 @@ export class Handle implements LockHandle, Alarm {
     this.#lost = error;
     const { events, logger } = this.#runtime;
     detached(() => this.#controller?.abort(error));
+    if (!logged.has(error)) logger.error(error.message);
+    logged.add(error);
     if (this.nested) return;
-    logger.error(error.message);
     const { key, token } = this;
     if (events.observed) events.emit({ type: 'lost', key, token, held: now() - this.grantedAt, error }, this.context);
   }
