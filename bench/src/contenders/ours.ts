@@ -26,10 +26,10 @@ export const open: Open = async (target, { decorator, prefix }) => {
     locks: {
       exclusive: decorator
         ? (key, section) => decorated.run(key, section)
-        : (key, section) => service.withLock(key, async () => section()),
-      read: (key, section) => service.withLock(key, { mode: 'read' }, async () => section()),
-      semaphore: (key, section) => service.withLock(key, { limit: PERMITS }, async () => section()),
-      several: (key, section) => service.withLock(severalKeys(key), async () => section()),
+        : (key, section) => service.withLock(key, section),
+      read: (key, section) => service.withLock(key, { mode: 'read' }, section),
+      semaphore: (key, section) => service.withLock(key, { limit: PERMITS }, section),
+      several: (key, section) => service.withLock(severalKeys(key), section),
       async once(key, section) {
         const lock = await service.tryAcquire(key);
         if (!lock) return;

@@ -13,6 +13,8 @@ import { type Openable, profilePath, Team } from './team.js';
 const SCREENING = 0.5;
 const LEAD_IN = 0.2;
 const WARM_UP = 0.6;
+/** Finalists warm up for this many of their windows, until the compiler has done its work in every process. */
+const FINAL_WARM_UP = 3;
 /** Ms that a run may take beyond its window. */
 const OVERTIME = 20_000;
 
@@ -103,7 +105,7 @@ export class Referee<Api extends Openable> {
       // Every other round runs backwards, so that a drift of the machine favours nobody.
       for (const player of round % 2 === 0 ? players : players.toReversed()) {
         if (failures.has(player.entry)) continue;
-        await this.run(player.team, player.entry, this.window).then(
+        await this.run(player.team, player.entry, this.window, this.window * FINAL_WARM_UP).then(
           (figures) => player.results.push(figures),
           (error) => retire(player, error),
         );
@@ -119,11 +121,11 @@ export class Referee<Api extends Openable> {
     return new Team(this.contest.program, this.contest.processes(entry));
   }
 
-  private async run(team: Team<Api>, entry: Entry, length: number): Promise<Figures> {
+  private async run(team: Team<Api>, entry: Entry, length: number, warmUp?: number): Promise<Figures> {
     const unit = this.options.window * (this.contest.warmUp ?? 1);
     if (!team.warm) {
       team.warm = true;
-      await this.run(team, entry, unit * WARM_UP);
+      await this.run(team, entry, warmUp ?? unit * WARM_UP);
     }
     const start = now() + unit * LEAD_IN;
     const window = { start, end: start + length };

@@ -41,7 +41,7 @@ export class InMemoryLockStore extends LockStore {
         const wake = (): void => client.wake(bid.key, bid.id);
         answer(bid.key, done, (record) => this.acquire(record, nameOf(bid), bid, wake));
       },
-      renew: (claim, ms, done) => answer(claim.key, done, (record) => renew(record, nameOf(claim), ms)),
+      renew: (claim, ms, done) => answer(claim.key, done, (record) => renew(record, nameOf(claim), claim.token, ms)),
       release: (claim, linger, done) => answer(claim.key, done, (record) => release(record, nameOf(claim), linger)),
       inspect: (key, revoke) => new Promise((done) => answer(key, done, (record) => inspect(record, revoke))),
     };
@@ -73,9 +73,10 @@ export class InMemoryLockStore extends LockStore {
   }
 }
 
-function renew(record: MemoryRecord, name: string, ms: number): LeaseAnswer {
+function renew(record: MemoryRecord, name: string, token: number, ms: number): LeaseAnswer {
   const entry = record.holders.get(name);
   if (entry?.state !== 'holding') return { status: entry?.state === 'revoked' ? 'revoked' : 'gone' };
+  entry.token = token;
   entry.deadline = Math.max(entry.deadline, now() + ms);
   return { status: 'ok' };
 }

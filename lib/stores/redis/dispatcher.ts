@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { now } from '../../core/clock.js';
 import { REQUEST_TTL } from '../../core/lock-store.js';
@@ -7,9 +6,7 @@ import type { Guards } from './guards/guards.js';
 import type { Link } from './link.js';
 import { ignore, Verb, type Operation, type Reply } from './operation.js';
 import { isReply, sanitized } from './redis-error.js';
-import { LOCK_SCRIPT } from './script/lock.lua.js';
-
-const SHA = createHash('sha1').update(LOCK_SCRIPT).digest('hex');
+import { asciiBulk, bulk, ScriptCall } from './script/script-call.js';
 
 /** Small enough that Redis works on one batch while Node reads the reply to another. */
 const BATCH_SIZE = 64;
@@ -32,6 +29,7 @@ interface Call {
 /** Turns operations into script calls on one primary, and its replies into answers. */
 export class Dispatcher {
   private batchSize: number;
+  private last = { notAfter: 0, slack: 0, ttl: false, framed: '' };
 
   constructor(
     private readonly link: Link,
@@ -88,18 +86,33 @@ export class Dispatcher {
   }
 
   private run({ operations, client, recovering, withSource }: Call, time: number): Promise<Reply[]> {
-    const { guards, sender } = this;
-    const args: (string | number)[] = [withSource ? LOCK_SCRIPT : SHA, operations.length];
-    const tokenFloor = guards.clock.tokenFloor(time);
+    const { clock } = this.guards;
+    const tokenFloor = clock.tokenFloor(time);
+    let keys = '';
     let lines = '';
     for (const operation of operations) {
-      args.push(operation.key);
+      keys += bulk(operation.key);
       lines += operation.encode(recovering, tokenFloor);
     }
-    const notAfter = guards.clock.at(time) + REQUEST_TTL;
-    args.push(lines, sender.clientName, notAfter, guards.eviction.allowsTtl ? '1' : '0', sender.channels);
     if (operations[0]!.asking) client.asking().catch(ignore);
-    return client.call(withSource ? 'eval' : 'evalsha', args) as Promise<Reply[]>;
+    const call = new ScriptCall(withSource, operations.length, keys + asciiBulk(lines) + this.settings(time));
+    return client.sendCommand(call) as Promise<Reply[]>;
+  }
+
+  /** The script's last three arguments, which seldom change. */
+  private settings(time: number): string {
+    const { clock, eviction } = this.guards;
+    const notAfter = clock.at(time) + REQUEST_TTL;
+    const slack = clock.slack(time);
+    const { last, sender } = this;
+    if (last.notAfter === notAfter && last.slack === slack && last.ttl === eviction.allowsTtl) return last.framed;
+    const framed = [
+      `${notAfter}`,
+      `${sender.clientName}#`,
+      `${eviction.allowsTtl ? 1 : 0} ${slack} ${sender.channels}`,
+    ];
+    this.last = { notAfter, slack, ttl: eviction.allowsTtl, framed: framed.map(bulk).join('') };
+    return this.last.framed;
   }
 
   private answer({ operations, recovering }: Call, replies: Reply[], confirmed?: Confirmation): void {

@@ -4,9 +4,9 @@ import { isDenied } from './redis-error.js';
 
 /** What a server says of itself. */
 export interface ServerReport {
-  readonly askedAt: number;
-  /** The server's clock less ours, in milliseconds. */
+  /** The server's clock less ours, in milliseconds. It is too large by up to `roundTrip`. */
   readonly clockOffset: number;
+  readonly roundTrip: number;
   /** The fields of INFO: none where it is denied. */
   readonly info: ReadonlyMap<string, string>;
 }
@@ -14,7 +14,7 @@ export interface ServerReport {
 export async function askServer(client: Redis, withInfo: boolean): Promise<ServerReport> {
   const askedAt = now();
   const [[seconds, micros], info] = await Promise.all([client.time(), withInfo ? readInfo(client) : new Map()]);
-  return { askedAt, clockOffset: Number(seconds) * 1000 + Number(micros) / 1000 - askedAt, info };
+  return { clockOffset: Number(seconds) * 1000 + Number(micros) / 1000 - askedAt, roundTrip: now() - askedAt, info };
 }
 
 export async function readInfo(client: Redis): Promise<Map<string, string>> {

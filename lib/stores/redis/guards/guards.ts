@@ -56,10 +56,10 @@ export class Guards {
     return this.eviction.fault ?? this.grace.pause(lease, time) ?? this.acks.pause(lease, time);
   }
 
-  /** For a Cluster slot that moves: its new owner lacks what the old one forgot, and may have a slower clock. */
+  /** For a Cluster slot that moves: its new owner lacks what the old one forgot, and has another clock. */
   inherit(from: Guards): void {
     this.grace.inherit(from.grace);
-    this.clock.inherit(from.clock);
+    this.clock.inherit(from.clock, this.context.client.longestLease);
   }
 
   /** Meets the server on a new socket. Rejects if it cannot serve locks. */
@@ -92,11 +92,11 @@ export class Guards {
 
     if (info.get('run_id') !== this.runId) this.acks.reset();
     this.runId = info.get('run_id');
-    this.clock.observe(report);
+    const stepped = this.clock.observe(report);
     this.acks.observe(report);
     this.grace.observe(report, afterOutage);
     const change = this.eviction.observe(report);
-    if (change === 'loss') this.grace.lose(now());
+    if (change === 'loss' || stepped) this.grace.lose(now());
     else if (change === 'rewrite') this.context.client.wakeAll();
   }
 }

@@ -9,87 +9,96 @@ export const REPLY = { ok: 0, gone: -1, revoked: -2, foreign: -3 } as const;
  *
  * KEYS     the locks' keys; one may stand several times
  * ARGV[1]  the operations, a line each: `<id> <verb> <kind> <ms> <token> <rank> <flag>`, or `<id> d` for a plain release
- * ARGV[2]  the client's name
- * ARGV[3]  the time in milliseconds after which the batch must not run
- * ARGV[4]  '1' if keys may have a TTL, '0' where that would let the server evict them
- * ARGV[5]  what wake-up channels begin with
+ * ARGV[2]  the time in milliseconds after which nothing but a plain release may run
+ * ARGV[3]  the client's name and '#'
+ * ARGV[4]  `<ttl> <slack> <channels>`: 1 if keys may have a TTL and 0 where that would let the server evict them,
+ *          how many milliseconds a holder may be overdue, and what wake-up channels begin with
  *
  * Result: for each operation a token, one of REPLY, or a list that begins with 'busy', 'limit' or 'state'.
+ *
+ * The first pass serves keys that nobody else wants. It defines no function, since Lua builds those on every call.
  */
 export const LOCK_SCRIPT = /* lua */ `
-local operations, client, notAfter, expires, channels = ARGV[1], ARGV[2] .. '#', ARGV[3], ARGV[4] == '1', ARGV[5]
+local operations, notAfter, client, settings = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local OK, GONE, REVOKED, FOREIGN = ${REPLY.ok}, ${REPLY.gone}, ${REPLY.revoked}, ${REPLY.foreign}
+local string, redis, KEYS = string, redis, KEYS
+local expires = string.byte(settings) == 49
 
-local time = redis.call('TIME')
-local micros = time[1] * 1000000 + time[2]
-local now = math.floor(micros / 1000)
-if now > tonumber(notAfter) then return redis.error_reply('LATE the request reached Redis too late') end
+local results, index, left, contended = { 0 }, 0, nil, nil
+local micros, now, head, headKind, headMs
 
--- The general case. Its functions are built only when a batch needs them, and each record is saved once, at the end.
-local function openRecords()
-  ${RECORD}
-  ${QUEUE}
-  ${VERBS}
-  local records = {}
-  local function apply(key, id, order)
-    if records[key] == nil then records[key] = load(key) end
-    local record = records[key]
-    if not record then return FOREIGN end
-    local name = order.verb == 'x' and id or client .. id
-    return verbs[order.verb](record, record.byName[name], name, order, key)
-  end
-  local function saveAll()
-    for key, record in pairs(records) do
-      if record and record.changed then save(key, record) end
-      if record and record.freed then wakeNext(key, record) end
-    end
-  end
-  return records, apply, saveAll
-end
-
-local function parse(text)
-  if text == 'd' then return { verb = 'd', ms = 0, token = 0 } end
-  local verb, kind, ms, token, rank, flag = string.match(text, '^(%a) (%w+) (%d+) (%d+) (%d+) (%d)$')
-  return { verb = verb, kind = kind, px = ms, ms = ms + 0, token = token + 0, rank = rank + 0, flag = flag == '1' }
-end
-
-local results, orders, index = {}, {}, 0
-local records, apply, saveAll
-for id, text in string.gmatch(operations, '(%S+) ([^\\n]+)') do
+for id, verb, details in string.gmatch(operations, '(%S+) (%a)([^\\n]*)') do
   index = index + 1
   local key, result = KEYS[index], nil
-  local untouched = not records or records[key] == nil
+  local untouched = not contended or not contended[key]
 
-  -- A record with only this claim in it: its token ends at column 21, and its name begins at column 58.
-  if untouched and text == 'd' then
+  -- A record with one exclusive or read claim in it has that claim's name from column 58 on.
+  local sole
+  if untouched and (verb == 'd' or verb == 'r') then
     local value = redis.pcall('GET', key)
-    if type(value) == 'string' and string.sub(value, 58) == client .. id and string.sub(value, 6, 21) + 0 < micros then
-      redis.call('DEL', key)
-      result = OK
+    sole = type(value) == 'string' and string.sub(value, 58) == client .. id and value
+  end
+  if sole and details == '' then
+    redis.call('DEL', key)
+    result = OK
+  elseif not micros then
+    local time = redis.call('TIME')
+    micros = time[1] * 1000000 + time[2]
+    now = (micros - micros % 1000) / 1000
+    if now > notAfter + 0 then return redis.error_reply('LATE the request reached Redis too late') end
+  end
+
+  if untouched and not result and (sole or verb == 'a') then
+    local kind, ms, token = string.match(details, '^ (%w+) (%d+) (%d+)')
+    local value, set
+    if verb == 'a' and token == '0' then
+      if kind ~= headKind or ms ~= headMs then
+        token, headKind, headMs = string.format('%.0f', micros), kind, ms
+        head = string.format('nrl1 %s\\nh %s %s %.0f %s', token, kind, token, now + ms, client)
+      end
+      if expires then set = redis.pcall('SET', key, head .. id, 'NX', 'PX', ms)
+      else set = redis.pcall('SET', key, head .. id, 'NX') end
+      if set and set.ok then result = micros end
+    elseif sole and string.byte(sole, 23) == 104 and token + 0 < micros and token + 0 >= string.sub(sole, 6, 21) + 0 then
+      -- It is in state h, and its token is the highest on the key but behind the clock, so no floor has to be kept.
+      local deadline = string.sub(sole, 44, 56) + 0
+      if verb == 'd' and ms == '0' then
+        redis.call('DEL', key)
+        result = OK
+      elseif verb == 'r' and deadline >= now and deadline <= now + ms then
+        value = string.format('nrl1 %s\\nh %s %s %.0f %s%s', token, kind, token, now + ms, client, id)
+        if expires then set = redis.pcall('SET', key, value, 'PX', ms) else set = redis.pcall('SET', key, value) end
+        if set.ok then result = OK end
+      end
     end
   end
 
+  results[index] = result or 0
   if not result then
-    local order = orders[text] or parse(text)
-    orders[text] = order
-    -- A free key.
-    if untouched and order.verb == 'a' and order.token <= micros then
-      if not order.head then
-        local token = string.format('%.0f', micros)
-        order.head = string.format('nrl1 %s\\nh %s %s %.0f %s', token, order.kind, token, now + order.ms, client)
-      end
-      local set
-      if expires then set = redis.pcall('SET', key, order.head .. id, 'NX', 'PX', order.px)
-      else set = redis.pcall('SET', key, order.head .. id, 'NX') end
-      if set and set.ok then result = micros end
-    end
-    if not result then
-      if not records then records, apply, saveAll = openRecords() end
-      result = apply(key, id, order)
-    end
+    if not left then left, contended = {}, {} end
+    left[#left + 1], contended[key] = { index, id, verb, details }, true
   end
-  results[index] = result
 end
-if records then saveAll() end
+if not left then return results end
+
+-- The general case. Each record is read once and saved once, however many operations it gets.
+local slack, channels = string.match(settings, '^%d (%d+) (.*)$')
+${RECORD}
+${QUEUE}
+${VERBS}
+local records = {}
+for _, operation in ipairs(left) do
+  local index, id, verb, details = unpack(operation)
+  local key, name = KEYS[index], verb == 'x' and id or client .. id
+  local kind, ms, token, rank, flag = string.match(details, '^ (%w+) (%d+) (%d+) (%d+) (%d)$')
+  local order = { kind = kind, ms = tonumber(ms or 0), token = tonumber(token or 0), rank = tonumber(rank or 0), flag = flag == '1' }
+  if records[key] == nil then records[key] = load(key) end
+  local record = records[key]
+  results[index] = record and verbs[verb](record, record.byName[name], name, order, key) or FOREIGN
+end
+for key, record in pairs(records) do
+  if record and record.changed then save(key, record) end
+  if record and record.freed then wakeNext(key, record) end
+end
 return results
 `;

@@ -6,6 +6,9 @@ import { TOKENS_PER_GRANT } from '../../../core/lock-store.js';
  *     nrl1 <highest token issued>
  *     <state> <kind> <token> <deadline> <name>     one line for each holder, then one for each waiter
  *
+ * A highest token that is ahead of the clock gets a leading zero. That shifts the columns, and so keeps the first pass
+ * from deleting a record that has to outlive its holder.
+ *
  * States: h holding, x revoked, l lingering for minHold, w waiting (its token field is its rank).
  * Kinds: w write, r read, or a semaphore's limit. Deadlines are milliseconds on the server's clock.
  */
@@ -30,7 +33,7 @@ local function load(key)
     if not line then return false end
     at = after
     local entry = { line = line, state = state, kind = kind, token = number, deadline = tonumber(deadline), name = name }
-    if entry.deadline < now then
+    if entry.deadline + (state == 'w' and 0 or slack) < now then
       -- A holder that vanished may have passed the lock on, with tokens that it never reported.
       if state ~= 'w' then record.token = math.max(record.token, number + RESERVED_TOKENS) end
       record.changed, record.freed = true, true
@@ -45,7 +48,7 @@ local function load(key)
 end
 
 local function save(key, record)
-  local lines, last = { string.format('nrl1 %.0f', record.token) }, 0
+  local lines, last = { string.format(record.token > micros and 'nrl1 0%.0f' or 'nrl1 %.0f', record.token) }, 0
   for _, entries in ipairs({ record.holders, record.waiters }) do
     for _, entry in ipairs(entries) do
       if entry.state then
@@ -62,7 +65,7 @@ local function save(key, record)
   end
   local set = { 'SET', key, table.concat(lines) }
   if expires then
-    set[4], set[5] = 'PX', math.max(last, math.ceil((record.token + RESERVED_TOKENS) / 1000)) - now + 1
+    set[4], set[5] = 'PX', math.max(last + slack, math.ceil((record.token + RESERVED_TOKENS) / 1000)) - now + 1
   end
   if redis.pcall(unpack(set)).err then
     -- With memory full, a script may still write after a first write that cannot grow it.

@@ -71,7 +71,7 @@ end
 function verbs.i(record)
   local holders, waiters = {}, {}
   for _, entry in ipairs(record.holders) do
-    if entry.state then holders[#holders + 1] = { entry.name, tonumber(entry.token), entry.deadline - now } end
+    if entry.state then holders[#holders + 1] = { entry.name, tonumber(entry.token), math.max(entry.deadline - now, 0) } end
   end
   for _, entry in ipairs(record.waiters) do
     if entry.state then waiters[#waiters + 1] = entry.name end

@@ -1,0 +1,34 @@
+import { createHash } from 'node:crypto';
+import { Command } from 'ioredis';
+import { LOCK_SCRIPT } from './lock.lua.js';
+
+/** One argument, as the protocol frames it. */
+export function bulk(text: string): string {
+  return `$${Buffer.byteLength(text)}\r\n${text}\r\n`;
+}
+
+/** The same for ASCII, whose length needs no counting. */
+export function asciiBulk(text: string): string {
+  return `$${text.length}\r\n${text}\r\n`;
+}
+
+const BY_HASH = bulk('evalsha') + bulk(createHash('sha1').update(LOCK_SCRIPT).digest('hex'));
+const BY_SOURCE = bulk('eval') + bulk(LOCK_SCRIPT);
+const ARGUMENTS = 4;
+const NO_ARGUMENTS: never[] = [];
+const OPTIONS = { replyEncoding: 'utf8' } as const;
+
+/** A call of the lock script that comes already framed: ioredis's own work on each argument was a tenth of a lock. */
+export class ScriptCall extends Command {
+  private readonly framed: string;
+
+  constructor(withSource: boolean, keys: number, framedArguments: string) {
+    super(withSource ? 'eval' : 'evalsha', NO_ARGUMENTS, OPTIONS);
+    const script = withSource ? BY_SOURCE : BY_HASH;
+    this.framed = `*${3 + keys + ARGUMENTS}\r\n${script}${asciiBulk(`${keys}`)}${framedArguments}`;
+  }
+
+  override toWritable(): string {
+    return this.framed;
+  }
+}
