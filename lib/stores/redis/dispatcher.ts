@@ -85,7 +85,7 @@ export class Dispatcher {
     if (corked) client.stream.uncork();
   }
 
-  private run({ operations, client, recovering, withSource }: Call, time: number): Promise<Reply[]> {
+  private run({ operations, client, recovering, withSource }: Call, time: number): Promise<number | Reply[]> {
     const { clock } = this.guards;
     const tokenFloor = clock.tokenFloor(time);
     let keys = '';
@@ -96,7 +96,7 @@ export class Dispatcher {
     }
     if (operations[0]!.asking) client.asking().catch(ignore);
     const call = new ScriptCall(withSource, operations.length, keys + asciiBulk(lines) + this.settings(time));
-    return client.sendCommand(call) as Promise<Reply[]>;
+    return client.sendCommand(call) as Promise<number | Reply[]>;
   }
 
   /** The script's last three arguments, which seldom change. */
@@ -115,10 +115,10 @@ export class Dispatcher {
     return this.last.framed;
   }
 
-  private answer({ operations, recovering }: Call, replies: Reply[], confirmed?: Confirmation): void {
+  private answer({ operations, recovering }: Call, replies: number | Reply[], confirmed?: Confirmation): void {
     for (let index = 0; index < operations.length; index++) {
       const operation = operations[index]!;
-      const answer = operation.decode(replies[index]!, recovering);
+      const answer = operation.decode(typeof replies === 'number' ? replies : replies[index]!, recovering);
       if (confirmed?.grants && answer.status === 'granted') {
         this.send([operation.yielding(answer.token)]);
         operation.fail(confirmed.grants, true);

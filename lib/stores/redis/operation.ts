@@ -14,9 +14,9 @@ export type Verb = (typeof Verb)[keyof typeof Verb];
 
 export type Reply =
   | number
-  | ['busy', string, number]
-  | ['limit', string]
-  | ['state', [name: string, token: number, expiresIn: number][], string[]];
+  | [typeof REPLY.busy, holder: Buffer, expiresIn: number]
+  | [typeof REPLY.limit, limit: Buffer]
+  | [typeof REPLY.state, holders: [name: Buffer, token: number, expiresIn: number][], waiters: Buffer[]];
 
 export type StateAnswer = ({ readonly status: 'state' } & KeyState) | Failure;
 export type Answer = BidAnswer | LeaseAnswer | StateAnswer;
@@ -77,10 +77,10 @@ export class Operation {
       if (this.verb === Verb.inspect) return { status: 'state', holders: [], waiters: [], foreign: true };
       return reply === REPLY.revoked ? REVOKED : GONE;
     }
-    if (reply[0] === 'busy') return { status: 'busy', holder: reply[1], expiresIn: reply[2] };
-    if (reply[0] === 'limit') return { status: 'refused', reason: limitConflict(this.kind, Number(reply[1]))! };
-    const holders = reply[1].map(([name, token, expiresIn]) => ({ name, token, expiresIn }));
-    return { status: 'state', holders, waiters: reply[2], foreign: false };
+    if (reply[0] === REPLY.busy) return { status: 'busy', holder: String(reply[1]), expiresIn: reply[2] };
+    if (reply[0] === REPLY.limit) return { status: 'refused', reason: limitConflict(this.kind, Number(reply[1]))! };
+    const holders = reply[1].map(([name, token, expiresIn]) => ({ name: String(name), token, expiresIn }));
+    return { status: 'state', holders, waiters: reply[2].map(String), foreign: false };
   }
 
   finish(answer: Answer): void {

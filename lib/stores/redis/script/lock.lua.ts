@@ -2,7 +2,7 @@ import { QUEUE } from './queue.lua.js';
 import { RECORD } from './record.lua.js';
 import { VERBS } from './verbs.lua.js';
 
-export const REPLY = { ok: 0, gone: -1, revoked: -2, foreign: -3 } as const;
+export const REPLY = { ok: 0, gone: -1, revoked: -2, foreign: -3, busy: -4, limit: -5, state: -6 } as const;
 
 /**
  * Runs a batch of operations, one for each key.
@@ -14,7 +14,7 @@ export const REPLY = { ok: 0, gone: -1, revoked: -2, foreign: -3 } as const;
  * ARGV[4]  `<ttl> <slack> <channels>`: 1 if keys may have a TTL and 0 where that would let the server evict them,
  *          how many milliseconds a holder may be overdue, and what wake-up channels begin with
  *
- * Result: for each operation a token, one of REPLY, or a list that begins with 'busy', 'limit' or 'state'.
+ * Result: for each operation a token, one of REPLY, or a list that begins with one. A lone number is not in a list.
  *
  * The first pass serves keys that nobody else wants. It defines no function, since Lua builds those on every call.
  */
@@ -25,7 +25,7 @@ local string, redis, KEYS = string, redis, KEYS
 local expires = string.byte(settings) == 49
 
 local results, index, left, contended = { 0 }, 0, nil, nil
-local micros, now, head, headKind, headMs
+local time, micros, now, head, headKind, headMs
 
 for id, verb, details in string.gmatch(operations, '(%S+) (%a)([^\\n]*)') do
   index = index + 1
@@ -42,7 +42,7 @@ for id, verb, details in string.gmatch(operations, '(%S+) (%a)([^\\n]*)') do
     redis.call('DEL', key)
     result = OK
   elseif not micros then
-    local time = redis.call('TIME')
+    time = redis.call('TIME')
     micros = time[1] * 1000000 + time[2]
     now = (micros - micros % 1000) / 1000
     if now > notAfter + 0 then return redis.error_reply('LATE the request reached Redis too late') end
@@ -53,7 +53,7 @@ for id, verb, details in string.gmatch(operations, '(%S+) (%a)([^\\n]*)') do
     local value, set
     if verb == 'a' and token == '0' then
       if kind ~= headKind or ms ~= headMs then
-        token, headKind, headMs = string.format('%.0f', micros), kind, ms
+        token, headKind, headMs = string.format('%s%06d', time[1], time[2]), kind, ms
         head = string.format('nrl1 %s\\nh %s %s %.0f %s', token, kind, token, now + ms, client)
       end
       if expires then set = redis.pcall('SET', key, head .. id, 'NX', 'PX', ms)
@@ -79,9 +79,10 @@ for id, verb, details in string.gmatch(operations, '(%S+) (%a)([^\\n]*)') do
     left[#left + 1], contended[key] = { index, id, verb, details }, true
   end
 end
-if not left then return results end
+if not left then return index == 1 and results[1] or results end
 
 -- The general case. Each record is read once and saved once, however many operations it gets.
+local BUSY, LIMIT, STATE = ${REPLY.busy}, ${REPLY.limit}, ${REPLY.state}
 local slack, channels = string.match(settings, '^%d (%d+) (.*)$')
 ${RECORD}
 ${QUEUE}

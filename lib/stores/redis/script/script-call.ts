@@ -16,14 +16,13 @@ const BY_HASH = bulk('evalsha') + bulk(createHash('sha1').update(LOCK_SCRIPT).di
 const BY_SOURCE = bulk('eval') + bulk(LOCK_SCRIPT);
 const ARGUMENTS = 4;
 const NO_ARGUMENTS: never[] = [];
-const OPTIONS = { replyEncoding: 'utf8' } as const;
 
 /** A call of the lock script that comes already framed: ioredis's own work on each argument was a tenth of a lock. */
 export class ScriptCall extends Command {
   private readonly framed: string;
 
   constructor(withSource: boolean, keys: number, framedArguments: string) {
-    super(withSource ? 'eval' : 'evalsha', NO_ARGUMENTS, OPTIONS);
+    super(withSource ? 'eval' : 'evalsha', NO_ARGUMENTS);
     const script = withSource ? BY_SOURCE : BY_HASH;
     this.framed = `*${3 + keys + ARGUMENTS}\r\n${script}${asciiBulk(`${keys}`)}${framedArguments}`;
   }

@@ -7,7 +7,7 @@ local function busy(record)
   for _, entry in ipairs(record.holders) do
     if entry.state and entry.deadline > deadline then holder, deadline = entry.name, entry.deadline end
   end
-  return { 'busy', holder, deadline - now }
+  return { BUSY, holder, deadline - now }
 end
 
 -- Acquire; the flag keeps a place in the queue. A repeat writes again, which WAIT needs in order to count replicas.
@@ -15,7 +15,7 @@ function verbs.a(record, own, name, order)
   if own and own.state ~= 'h' and own.state ~= 'w' then return busy(record) end
   if not own or own.state == 'w' then
     local limit = otherLimit(record, order.kind)
-    if limit then return { 'limit', limit } end
+    if limit then return { LIMIT, limit } end
     if not mayEnter(record, name, order.kind, order.rank) then
       if order.flag then enqueue(record, name, order.kind, order.rank) end
       return busy(record)
@@ -77,6 +77,6 @@ function verbs.i(record)
     if entry.state then waiters[#waiters + 1] = entry.name end
   end
   if record.stored and #holders + #waiters == 0 then record.changed = true end
-  return { 'state', holders, waiters }
+  return { STATE, holders, waiters }
 end
 `;
