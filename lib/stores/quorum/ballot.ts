@@ -1,5 +1,5 @@
 import { clearTimeout, setTimeout } from 'node:timers';
-import type { Bid, BidAnswer, Busy, Claim } from '../../core/lock-store.js';
+import type { Bid, BidAnswer, Busy, Claim, LeaseAnswer } from '../../core/lock-store.js';
 import type { RedisConnection } from '../redis/redis-connection.js';
 import { renewOnAll } from './renewal.js';
 import { STRAGGLER_TIME, Tally } from './tally.js';
@@ -27,11 +27,13 @@ export function holdBallot(nodes: readonly RedisConnection[], bid: Bid, done: (a
       tally.answers.forEach(handBack);
       return done(outcome);
     }
-    renewOnAll(nodes, claimWith(outcome.token), Math.max(bid.ttl, bid.minHold), (stored) => {
+    const confirm = (stored: LeaseAnswer): void => {
       if (stored.status === 'ok') return done(outcome);
       const error = stored.status === 'failed' ? stored.error : new Error('the grant was gone before it was confirmed');
       done({ status: 'failed', error, sent: true });
-    });
+    };
+    const issuer = tally.answers.indexOf(outcome);
+    renewOnAll(nodes, claimWith(outcome.token), Math.max(bid.ttl, bid.minHold), confirm, issuer);
   });
 
   const receive = (index: number, answer: BidAnswer): void => {
@@ -41,7 +43,7 @@ export function holdBallot(nodes: readonly RedisConnection[], bid: Bid, done: (a
     const granted = tally.count('granted');
     const busy = tally.count('busy');
     if (granted >= majority) {
-      tally.settle({ status: 'granted', token: Math.max(...tally.all('granted').map(({ token }) => token)) });
+      tally.settle(tally.all('granted').reduce((best, one) => (one.token > best.token ? one : best)));
     } else if (tally.count('failed') > size - majority) tally.settle(tally.failure());
     else if (granted + busy < majority) {
       if (tally.count(undefined) === 0) tally.settle(tally.failure());

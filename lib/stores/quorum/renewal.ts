@@ -8,12 +8,14 @@ export const released = new WeakSet<Claim>();
 /**
  * Renews on every node, and writes the claim's token to them. As long as one node still knows the hold, it is also
  * asserted on those that do not, so that a lock won on a bare majority survives the death of one of those nodes.
+ * The node at `upToDate` has just granted this very token and lease, and is not asked.
  */
 export function renewOnAll(
   nodes: readonly RedisConnection[],
   claim: Claim,
   ms: number,
   done: (answer: LeaseAnswer) => void,
+  upToDate = -1,
 ): void {
   const tally = new Tally<LeaseAnswer>(nodes.length, done);
   let unaware = 0;
@@ -35,5 +37,8 @@ export function renewOnAll(
     if (tally.count(undefined) === 0 || tally.count('failed') > tally.size - tally.majority)
       tally.settle(tally.failure());
   };
-  nodes.forEach((node, index) => node.renew(claim, ms, (answer) => receive(index, answer)));
+  nodes.forEach((node, index) => {
+    if (index === upToDate) tally.answers[index] = { status: 'ok' };
+    else node.renew(claim, ms, (answer) => receive(index, answer));
+  });
 }
