@@ -6,7 +6,10 @@ import type { ServerReport } from '../server-report.js';
 import type { LossMarker } from './loss-marker.js';
 
 /** After a loss of data, holders have this long to assert their holds, and survivors to tell newcomers. */
-export const RECOVERY = 2000;
+const RECOVERY = 2000;
+
+/** The same after the restart of a Cluster's node, which refuses every key for its first two seconds. */
+const CLUSTER_RECOVERY = 3000;
 
 /** A primary may promise leases for this long after it has been deposed: the age of the oldest vote that counts. */
 export const VOTE_TTL = 500;
@@ -15,13 +18,15 @@ const NEWCOMER_WAIT = RECOVERY - 100;
 
 /**
  * Keeps a server that may have forgotten some holders from granting until their leases are over. One mechanism
- * serves a restart, a failover and an eviction.
+ * serves a restart, a failover, an eviction and a clock that jumps.
  */
 export class Grace {
   /** The last moment at which a forgotten lease can have begun. */
   private lossAt = -Infinity;
-  /** When this process learnt of it. Holders may not have been able to reach the server any sooner. */
-  private noticedAt = -Infinity;
+  /** Until then holders may assert. A later one cannot know that nobody came and went, so it is told it lost. */
+  private recoveredAt = -Infinity;
+  /** No grant before then, however short its lease. */
+  private opensAt = -Infinity;
   private moved = false;
   private unsettled: Error | undefined = new NotYet('Redis has only just started or been promoted');
   private last: { runId?: string; promotion?: string; at: number } | undefined;
@@ -34,14 +39,13 @@ export class Grace {
 
   /** Why a claim on a key with leases of this length cannot be granted yet, if so. */
   pause(lease: number, time: number): Error | undefined {
-    const left = Math.max(this.lossAt + Math.max(lease, RECOVERY), this.noticedAt + RECOVERY) - time;
+    const left = Math.max(this.lossAt + lease, this.opensAt) - time;
     if (left <= 0) return this.unsettled;
     return new NotYet(`Redis restarted or failed over, so grants pause for another ${Math.ceil(left)} ms`);
   }
 
-  /** Whether holders may still assert. A later one cannot know that nobody came and went, so it is told it lost. */
   recovering(time: number): boolean {
-    return time < this.lossAt + RECOVERY;
+    return time < this.recoveredAt;
   }
 
   /** The next report comes from another server, even if that will not say who it is. */
@@ -53,53 +57,70 @@ export class Grace {
   observe({ info, clockOffset }: ServerReport, afterOutage: boolean): void {
     const time = now();
     const { last, moved } = this;
-    this.moved = false;
     const runId = info.get('run_id');
     const promotion = /[^0]/.test(info.get('master_replid2') ?? '') ? info.get('master_replid2') : undefined;
     // Uptime is a difference of whole seconds, so this is the latest that the server can have started.
     const second = Math.floor((time + clockOffset) / 1000) - Number(info.get('uptime_in_seconds') ?? Infinity) + 1;
     const startedAt = Math.min(second * 1000 - clockOffset, time);
+    const recovery = info.get('cluster_enabled') === '1' ? CLUSTER_RECOVERY : RECOVERY;
     this.last = { runId, promotion, at: time };
+    this.moved = false;
 
     if (!last) {
       // The time of a promotion is recorded nowhere, so it may have been just now.
-      const wait = promotion || afterOutage ? Infinity : startedAt + RECOVERY - time;
-      void this.settle(Math.min(Math.max(wait, 0), NEWCOMER_WAIT));
+      const wait = promotion || afterOutage ? Infinity : startedAt + recovery - time;
+      void this.settle(Math.min(wait, NEWCOMER_WAIT));
     } else if (moved || runId !== last.runId || (promotion && promotion !== last.promotion)) {
-      this.lose(!moved && !promotion && startedAt >= last.at ? startedAt : time + VOTE_TTL);
+      const restarted = !moved && !promotion && startedAt >= last.at;
+      const lossAt = restarted ? startedAt : time + VOTE_TTL;
+      this.lose(lossAt, Math.max(lossAt + RECOVERY, startedAt + recovery));
     }
   }
 
-  lose(lossAt: number): void {
-    this.lossAt = Math.max(this.lossAt, lossAt);
-    this.noticedAt = now();
+  lose(lossAt: number, recoveredAt = lossAt + RECOVERY): void {
+    this.recoveredAt = Math.max(this.recoveredAt, recoveredAt);
+    // Holders may not have been able to reach the server any sooner than this process.
+    this.pauseFor(lossAt, Math.max(recoveredAt, now() + RECOVERY));
     void this.marker.write(this.lossAt);
     this.onChange(true);
   }
 
   inherit(from: Grace): void {
-    this.lossAt = Math.max(this.lossAt, from.lossAt);
-    this.noticedAt = Math.max(this.noticedAt, from.noticedAt);
+    this.pauseFor(from.lossAt, from.opensAt);
   }
 
-  /** A newcomer cannot tell a new server from one that lost its data, so it lets the survivors say. */
+  private pauseFor(lossAt: number, opensAt = lossAt + RECOVERY): void {
+    this.lossAt = Math.max(this.lossAt, lossAt);
+    this.opensAt = Math.max(this.opensAt, opensAt);
+  }
+
+  /**
+   * A newcomer cannot tell a new server from one that lost its data, so it lets the survivors say. Their time
+   * starts when the marker can be reached.
+   */
   private async settle(wait: number): Promise<void> {
-    const metAt = now();
-    for (let delay = wait; this.unsettled; delay = this.unsettled instanceof LockUsageError ? 1000 : 20) {
-      try {
-        await sleep(delay, undefined, { signal: this.closed });
-        const lossAt = await this.marker.read();
-        this.lossAt = Math.max(this.lossAt, lossAt);
-        this.unsettled = undefined;
-      } catch (error) {
-        if (this.closed.aborted) return;
-        this.unsettled = sanitized(error as Error);
-        if (this.unsettled instanceof LockUsageError || now() < metAt + wait + RECOVERY) continue;
-        // The marker lives on a shard that is down, so assume the worst.
-        this.lossAt = Math.max(this.lossAt, metAt);
-        this.unsettled = undefined;
-      }
+    try {
+      await this.readMarker();
+      if (wait > 0) await sleep(wait, undefined, { signal: this.closed }).then(() => this.readMarker());
+    } catch {
+      return; // closed
     }
+    this.unsettled = undefined;
     this.onChange(false);
+  }
+
+  private async readMarker(): Promise<void> {
+    const start = now();
+    const waiting = this.unsettled;
+    for (let delay = 0; ; ) {
+      await sleep(delay, undefined, { signal: this.closed });
+      const marked = await this.marker.read().catch(sanitized);
+      const denied = marked instanceof LockUsageError;
+      this.unsettled = denied ? marked : waiting;
+      if (typeof marked === 'number') return this.pauseFor(marked);
+      // The marker lives on a shard that is down, so assume the worst.
+      if (!denied && now() > start + CLUSTER_RECOVERY) return this.pauseFor(start);
+      delay = denied ? 1000 : 20;
+    }
   }
 }
