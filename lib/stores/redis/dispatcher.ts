@@ -6,7 +6,7 @@ import type { Guards } from './guards/guards.js';
 import type { Link } from './link.js';
 import { ignore, Verb, type Operation, type Reply } from './operation.js';
 import { isReply, sanitized } from './redis-error.js';
-import { asciiBulk, bulk, ScriptCall } from './script/script-call.js';
+import { bulk, ScriptCall } from './script/script-call.js';
 
 /** Small enough that Redis works on one batch while Node reads the reply to another. */
 const BATCH_SIZE = 64;
@@ -89,17 +89,17 @@ export class Dispatcher {
     const { clock } = this.guards;
     const tokenFloor = clock.tokenFloor(time);
     let keys = '';
-    let lines = '';
+    let orders = '';
     for (const operation of operations) {
       keys += bulk(operation.key);
-      lines += operation.encode(recovering, tokenFloor);
+      orders += operation.encode(recovering, tokenFloor);
     }
     if (operations[0]!.asking) client.asking().catch(ignore);
-    const call = new ScriptCall(withSource, operations.length, keys + asciiBulk(lines) + this.settings(time));
+    const call = new ScriptCall(withSource, operations.length, keys + this.settings(time) + orders);
     return client.sendCommand(call) as Promise<number | Reply[]>;
   }
 
-  /** The script's last three arguments, which seldom change. */
+  /** The script's first three arguments, which seldom change. */
   private settings(time: number): string {
     const { clock, eviction } = this.guards;
     const notAfter = clock.at(time) + REQUEST_TTL;

@@ -70,8 +70,8 @@ export class Link {
 
   heard(client: Redis): void {
     if (client !== this.client) return;
-    this.heardAt = performance.now();
     if (--this.pending === 0) this.patience = REQUEST_TTL;
+    else this.heardAt = performance.now();
   }
 
   async request<T>(send: (client: Redis) => Promise<T>): Promise<T> {

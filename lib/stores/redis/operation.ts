@@ -8,6 +8,7 @@ import {
   type LeaseAnswer,
 } from '../../core/lock-store.js';
 import { REPLY } from './script/lock.lua.js';
+import { asciiBulk, bulk } from './script/script-call.js';
 
 export const Verb = { acquire: 'a', renew: 'r', release: 'd', yield: 'y', revoke: 'x', inspect: 'i' } as const;
 export type Verb = (typeof Verb)[keyof typeof Verb];
@@ -21,6 +22,7 @@ export type Reply =
 export type StateAnswer = ({ readonly status: 'state' } & KeyState) | Failure;
 export type Answer = BidAnswer | LeaseAnswer | StateAnswer;
 
+const PLAIN_RELEASE = asciiBulk(Verb.release);
 const OK: LeaseAnswer = { status: 'ok' };
 const GONE: LeaseAnswer = { status: 'gone' };
 const REVOKED: LeaseAnswer = { status: 'revoked' };
@@ -28,7 +30,7 @@ const REVOKED: LeaseAnswer = { status: 'revoked' };
 /** A claim that stands for no acquisition, for the verbs that need none. */
 export const NO_CLAIM: Claim = { key: '', id: 0, kind: 'read', ttl: Infinity, token: 0 };
 
-/** One line of a batch: how it is written for the script, and how its reply is read. */
+/** One operation of a batch: how it is written for the script, and how its reply is read. */
 export class Operation {
   id: number | string;
   readonly kind: Kind;
@@ -64,9 +66,11 @@ export class Operation {
   encode(recovering: boolean, tokenFloor: number): string {
     const { id, verb, kind, ms } = this;
     const token = verb === Verb.acquire ? tokenFloor : this.token;
-    if (verb === Verb.release && ms === 0 && token === 0) return `${id} d\n`;
+    if (verb === Verb.release && ms === 0 && token === 0) return asciiBulk(`${id}`) + PLAIN_RELEASE;
     const flag = this.flag || (recovering && verb === Verb.renew) ? 1 : 0;
-    return `${id} ${verb} ${kind === 'write' ? 'w' : kind === 'read' ? 'r' : kind} ${ms} ${token} ${this.rank} ${flag}\n`;
+    const letter = kind === 'write' ? 'w' : kind === 'read' ? 'r' : kind;
+    const name = typeof id === 'number' ? asciiBulk(`${id}`) : bulk(id);
+    return name + asciiBulk(`${verb} ${letter} ${ms} ${token} ${this.rank} ${flag}`);
   }
 
   decode(reply: Reply, recovering: boolean): Answer {

@@ -112,7 +112,7 @@ export class Grace {
   private async readMarker(): Promise<void> {
     const start = now();
     const waiting = this.unsettled;
-    for (let delay = 0; ; ) {
+    for (let delay = 0; ;) {
       await sleep(delay, undefined, { signal: this.closed });
       const marked = await this.marker.read().catch(sanitized);
       const denied = marked instanceof LockUsageError;

@@ -14,7 +14,7 @@ export function asciiBulk(text: string): string {
 
 const BY_HASH = bulk('evalsha') + bulk(createHash('sha1').update(LOCK_SCRIPT).digest('hex'));
 const BY_SOURCE = bulk('eval') + bulk(LOCK_SCRIPT);
-const ARGUMENTS = 4;
+const SETTINGS = 3;
 const NO_ARGUMENTS: never[] = [];
 
 /** A call of the lock script that comes already framed: ioredis's own work on each argument was a tenth of a lock. */
@@ -24,7 +24,7 @@ export class ScriptCall extends Command {
   constructor(withSource: boolean, keys: number, framedArguments: string) {
     super(withSource ? 'eval' : 'evalsha', NO_ARGUMENTS);
     const script = withSource ? BY_SOURCE : BY_HASH;
-    this.framed = `*${3 + keys + ARGUMENTS}\r\n${script}${asciiBulk(`${keys}`)}${framedArguments}`;
+    this.framed = `*${3 + SETTINGS + 3 * keys}\r\n${script}${asciiBulk(`${keys}`)}${framedArguments}`;
   }
 
   override toWritable(): string {
