@@ -20,6 +20,8 @@ export class KeyQueue implements Line<Hold>, TicketOwner, LeaseOwner {
   readonly waiters = new List<Waiter<Hold>>();
   readonly leases = new List<Lease>();
   private tickets: Ticket[] = [];
+  /** How many shared claims to make at a time. One place in the store's queue is enough while the key is busy. */
+  private width = MAX_TICKETS;
   private overdue: Set<Waiter<Hold>> | undefined;
   /** Callers' code runs during a change, and may cause another. Only the outermost brings the tickets up to date. */
   private changing = 0;
@@ -71,6 +73,8 @@ export class KeyQueue implements Line<Hold>, TicketOwner, LeaseOwner {
   answered(ticket: Ticket, answer: BidAnswer, time: number): void {
     const waiter = this.waiters.first;
     this.changing++;
+    if (answer.status === 'busy') this.width = 1;
+    else if (answer.status === 'granted' && !ticket.waited) this.width = Math.min(4 * this.width, MAX_TICKETS);
     if (answer.status === 'granted' && waiter && sameLease(ticket, waiter.terms)) {
       this.tickets.splice(this.tickets.indexOf(ticket), 1);
       const lease = new Lease(this.runtime, this, ticket, waiter.terms, time);
@@ -159,7 +163,7 @@ export class KeyQueue implements Line<Hold>, TicketOwner, LeaseOwner {
     const terms = this.nextTerms;
     if (!terms || this.blockedHere()) return 0;
     if (terms.kind === 'write') return 1;
-    const room = Math.min(terms.kind === 'read' ? Infinity : terms.kind - this.leases.size, MAX_TICKETS);
+    const room = Math.min(terms.kind === 'read' ? Infinity : terms.kind - this.leases.size, this.width);
     let count = 0;
     for (let next = this.waiters.first; next && count < room && sameLease(terms, next.terms); next = next.next) count++;
     return count;

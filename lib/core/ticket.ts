@@ -37,6 +37,8 @@ export class Ticket implements Bid, EndedClaim, Alarm {
   expiresAt = 0;
   strayUntil = 0;
   asking = false;
+  /** Whether it has ever been told busy. */
+  waited = false;
   dueAt = 0;
   slot = -1;
   private woken = false;
@@ -93,6 +95,7 @@ export class Ticket implements Bid, EndedClaim, Alarm {
     }
     if (answer.status === 'busy') {
       this.last = answer;
+      this.waited = true;
       this.rivalLease = Math.max(this.rivalLease, answer.expiresIn);
       if (this.queue || answer.queued || this.expiresAt > 0) this.expiresAt = time + PLACE_TTL;
     } else if (answer.status === 'granted') {

@@ -14,6 +14,9 @@ export const ANSWER_TIME = 3000;
 /** How often a waiter looks again when its wait is over but an answer is about to come. */
 const LOOK_AGAIN = 100;
 
+/** Longer than one run of alarms. */
+const RETHINK = 10;
+
 /** One call's wish for a lock. All the keys of a call share `since`, and so its deadline. */
 export interface Wish<T> {
   readonly terms: Terms;
@@ -53,6 +56,7 @@ export class Waiter<T> implements Alarm, Abortable, Linked<Waiter<T>> {
   slot = -1;
   readonly terms: Terms;
   private waiting = true;
+  private doubted = false;
 
   constructor(
     private readonly runtime: Runtime,
@@ -81,6 +85,12 @@ export class Waiter<T> implements Alarm, Abortable, Linked<Waiter<T>> {
       return this.abort(new LockBusyError(`is busy: ${reason}`, { key }));
     }
     if (obstacle && time >= answerDue) {
+      // After a stall the answer may be in the socket already, so I/O gets a turn before the verdict.
+      if (!this.doubted) {
+        this.doubted = true;
+        line.markOverdue?.(this);
+        return this.runtime.deadlines.set(this, time + RETHINK);
+      }
       return this.abort(new LockUnavailableError(`is unavailable: ${obstacle.message}`, { key, cause: obstacle }));
     }
     line.markOverdue?.(this);

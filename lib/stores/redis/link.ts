@@ -1,5 +1,5 @@
 import { performance } from 'node:perf_hooks';
-import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
+import { clearTimeout, setTimeout } from 'node:timers';
 import { Redis, type RedisOptions } from 'ioredis';
 import { detached } from '../../core/detached.js';
 import { LockUsageError } from '../../core/errors.js';
@@ -51,6 +51,7 @@ export class Link {
   private failures = 0;
   private pending = 0;
   private heardAt = 0;
+  private suspectedAt = 0;
   private patience = REQUEST_TTL;
   private handshake: number | undefined;
 
@@ -118,19 +119,20 @@ export class Link {
     if (time >= this.timerAt || this.closed) return;
     this.timerAt = time;
     clearTimeout(this.timer);
-    // After a stall the reply may be in the socket already, so look only when I/O has had its turn.
-    const look = (): void => void setImmediate(() => this.timerAt === time && this.look());
-    this.timer = detached(() => setTimeout(look, Math.max(time - performance.now(), 1)));
+    this.timer = detached(() => setTimeout(() => this.look(), Math.max(time - performance.now(), 1)));
   }
 
   private look(): void {
     this.timerAt = Infinity;
-    if (this.closed) return;
     if (!this.#socket) return void this.connect();
     if (this.pending === 0) return;
+    const time = performance.now();
     const deadline = this.heardAt + this.patience;
-    if (performance.now() < deadline) this.schedule(deadline);
-    else this.drop(new Error(`Redis gave no answer for ${Math.round(this.patience)} ms`));
+    if (time < deadline) return this.schedule(deadline);
+    // After a stall the reply may be in the socket already, so I/O gets a whole turn before the verdict.
+    if (this.suspectedAt > this.heardAt) return this.drop(new Error(`Redis gave no answer for ${Math.round(this.patience)} ms`));
+    this.suspectedAt = time;
+    this.schedule(time);
   }
 
   private async connect(): Promise<void> {
