@@ -10,6 +10,7 @@ import { refusal } from './refusal.js';
 import type { Runtime } from './runtime.js';
 import { runInside } from './scope.js';
 import type { Alarm } from './timetable.js';
+import type { Turn } from './turn.js';
 
 /** A loss is logged once, by whichever of the calls that share the lease is still running. */
 const logged = new WeakSet<LockLostError>();
@@ -121,10 +122,11 @@ export class Handle implements LockHandle, Alarm {
       const { chores, events } = this.#runtime;
       chores.cancel(this);
       let open = this.#holds.length;
-      const closed = (loss: LockLostError | undefined): void => {
+      const closed = (loss: LockLostError | undefined, turn?: Turn): void => {
         if (loss) this.lose(loss);
         if (--open > 0) return;
-        resolve(this.#lost);
+        if (turn) turn.defer(() => resolve(this.#lost));
+        else resolve(this.#lost);
         if (!events.observed || this.#lost || this.nested) return;
         events.emit({ type: 'released', key: this.key, token: this.token, held: time - this.grantedAt }, this.context);
       };

@@ -4,13 +4,11 @@ import { HELD_HERE, Hold } from './hold.js';
 import { Lease, type LeaseOwner } from './lease.js';
 import { List } from './list.js';
 import { sameLease, type Terms } from './lock-options.js';
-import { admits, limitConflict, TOKENS_PER_GRANT, type BidAnswer, type Busy } from './lock-store.js';
+import { admits, limitConflict, type BidAnswer, type Busy } from './lock-store.js';
 import type { Runtime } from './runtime.js';
 import { Ticket, type TicketOwner } from './ticket.js';
+import { canPass, passOn, TURN } from './turn.js';
 import { overcrowding, Waiter, type Line, type Wish } from './waiter.js';
-
-/** For this many milliseconds an exclusive lease passes from caller to caller. Then other processes have their turn. */
-const TURN = 5;
 
 /** The most shared claims that one process makes on one key at a time. */
 const MAX_TICKETS = 64;
@@ -74,10 +72,11 @@ export class KeyQueue implements Line<Hold>, TicketOwner, LeaseOwner {
     const waiter = this.waiters.first;
     this.changing++;
     if (answer.status === 'busy') this.width = 1;
-    else if (answer.status === 'granted' && !ticket.waited) this.width = Math.min(4 * this.width, MAX_TICKETS);
+    else if (answer.status === 'granted' && !ticket.waited && !ticket.turnEndsAt)
+      this.width = Math.min(4 * this.width, MAX_TICKETS);
     if (answer.status === 'granted' && waiter && sameLease(ticket, waiter.terms)) {
       this.tickets.splice(this.tickets.indexOf(ticket), 1);
-      const lease = new Lease(this.runtime, this, ticket, waiter.terms, time);
+      const lease = new Lease(this.runtime, this, ticket, waiter.terms, ticket.turnEndsAt ?? time + TURN);
       this.leases.push(lease);
       waiter.grant(new Hold(lease));
     } else if (answer.status === 'refused' && waiter?.terms.kind === ticket.kind) {
@@ -88,14 +87,19 @@ export class KeyQueue implements Line<Hold>, TicketOwner, LeaseOwner {
 
   pass(lease: Lease, time: number): boolean {
     const waiter = this.waiters.first;
-    if (!waiter || lease.kind !== 'write' || lease.keepUntil > time || time - lease.grantedAt >= TURN) return false;
-    const { kind, ttl, renew, minHold } = waiter.terms;
-    if (kind !== 'write' || ttl !== lease.ttl || renew !== lease.renews || minHold > 0) return false;
-    if (lease.token >= lease.firstToken + TOKENS_PER_GRANT) return false;
-    // If a later holder stays, an early renewal shows its token to `inspect`.
-    if (lease.token++ === lease.firstToken) this.runtime.chores.set(lease, Math.min(lease.dueAt, time + 2 * TURN));
+    if (!waiter || !canPass(lease, waiter.terms, time)) return false;
     this.changing++;
-    waiter.grant(new Hold(lease));
+    if (lease.kind === 'write') {
+      passOn(lease, this.waiters.size, time);
+      waiter.grant(new Hold(lease));
+    } else {
+      // A permit's other holders draw tokens too, so the next one has to come from the store.
+      lease.detach();
+      this.leases.remove(lease);
+      const ticket = new Ticket(this.runtime, this, lease.kind, time, lease);
+      this.tickets.unshift(ticket);
+      ticket.ring(time);
+    }
     this.changed(time);
     return true;
   }
@@ -163,7 +167,8 @@ export class KeyQueue implements Line<Hold>, TicketOwner, LeaseOwner {
     const terms = this.nextTerms;
     if (!terms || this.blockedHere()) return 0;
     if (terms.kind === 'write') return 1;
-    const room = Math.min(terms.kind === 'read' ? Infinity : terms.kind - this.leases.size, this.width);
+    const width = this.tickets.reduce((sum, ticket) => sum + Number(ticket.turnEndsAt !== undefined), this.width);
+    const room = Math.min(terms.kind === 'read' ? Infinity : terms.kind - this.leases.size, width);
     let count = 0;
     for (let next = this.waiters.first; next && count < room && sameLease(terms, next.terms); next = next.next) count++;
     return count;

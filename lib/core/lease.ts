@@ -6,6 +6,7 @@ import type { Kind, LeaseAnswer } from './lock-store.js';
 import { release, type EndedClaim } from './release.js';
 import type { Runtime } from './runtime.js';
 import type { Alarm } from './timetable.js';
+import type { Turn } from './turn.js';
 
 /** How long a lease can be trusted from when its request was sent: less 1% for drift, and a margin for late timers. */
 export function validFor(ttl: number): number {
@@ -15,7 +16,8 @@ export function validFor(ttl: number): number {
 /** Milliseconds that telling one holder may take. A process with many gives up early enough to tell them all. */
 const LOSS_COST = 0.05;
 
-export type Ended = (loss: LockLostError | undefined) => void;
+/** With a `turn`, the caller is to return when that says so. */
+export type Ended = (loss: LockLostError | undefined, turn?: Turn) => void;
 
 export interface LeaseUser extends Linked<LeaseUser> {
   lose(error: LockLostError): void;
@@ -50,6 +52,8 @@ export class Lease implements EndedClaim, Alarm, Linked<Lease> {
   ttl: number;
   expiresAt = 0;
   keepUntil = 0;
+  /** Set while callers who pass the lease on wait for the end of the turn. */
+  turn: Turn | undefined;
   private validUntil = 0;
   private lost: LockLostError | undefined;
   private ended = false;
@@ -62,7 +66,7 @@ export class Lease implements EndedClaim, Alarm, Linked<Lease> {
     private readonly owner: LeaseOwner,
     grant: EndedClaim & { readonly sentAt: number },
     terms: Terms,
-    readonly grantedAt: number,
+    readonly turnEndsAt: number,
   ) {
     this.key = grant.key;
     this.id = grant.id;
@@ -124,8 +128,9 @@ export class Lease implements EndedClaim, Alarm, Linked<Lease> {
   /** Ends the holder's use. `done` may be called at once. */
   finish(time: number, done: Ended): void {
     if (this.loss(time)) return done(this.lost);
-    if (this.owner.pass(this, time)) return done(undefined);
+    if (this.owner.pass(this, time)) return done(undefined, this.turn);
     this.end(time, (answer) => {
+      this.turn?.ring();
       if (answer.status === 'failed') {
         const { key, runtime } = this;
         runtime.logger.warn(`Lock ${JSON.stringify(key)} was not released, trying again: ${answer.error.message}`);
@@ -135,11 +140,18 @@ export class Lease implements EndedClaim, Alarm, Linked<Lease> {
     });
   }
 
+  /** Ends the lease here but not in the store, where its claim goes on. */
+  detach(): void {
+    this.ended = true;
+    this.runtime.chores.cancel(this);
+  }
+
   /** Tells every user first, and only then lets anyone else in. */
   lose(reason: string): void {
     if (this.ended || this.lost) return;
     const error = (this.lost = this.lossError(reason));
     for (const user of this.users.toArray()) user.lose(error);
+    this.turn?.ring();
     this.end(now());
   }
 
@@ -165,8 +177,7 @@ export class Lease implements EndedClaim, Alarm, Linked<Lease> {
   }
 
   private end(time: number, done?: (answer: LeaseAnswer) => void): void {
-    this.ended = true;
-    this.runtime.chores.cancel(this);
+    this.detach();
     release(this.runtime, this, time, done);
     this.owner.vacated(this, time);
   }

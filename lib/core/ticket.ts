@@ -1,5 +1,5 @@
 import { now } from './clock.js';
-import { validFor } from './lease.js';
+import { validFor, type Lease } from './lease.js';
 import type { Terms } from './lock-options.js';
 import { PLACE_TTL, REQUEST_TTL, type Bid, type BidAnswer, type Busy, type Kind } from './lock-store.js';
 import { release, type EndedClaim } from './release.js';
@@ -28,14 +28,15 @@ export class Ticket implements Bid, EndedClaim, Alarm {
   readonly key: string;
   readonly id: number;
   readonly keepUntil = 0;
+  readonly turnEndsAt: number | undefined;
   ttl = 0;
   minHold = 0;
   token = 0;
   queue = false;
   rivalLease = 0;
   sentAt = 0;
-  expiresAt = 0;
-  strayUntil = 0;
+  expiresAt: number;
+  strayUntil: number;
   asking = false;
   /** Whether it has ever been told busy. */
   waited = false;
@@ -49,9 +50,14 @@ export class Ticket implements Bid, EndedClaim, Alarm {
     private readonly owner: TicketOwner,
     readonly kind: Kind,
     readonly since: number,
+    /** A permit to take over within its turn: asking again under its id draws a new token without queueing. */
+    permit?: Lease,
   ) {
     this.key = owner.key;
-    this.id = runtime.nextId();
+    this.id = permit?.id ?? runtime.nextId();
+    this.turnEndsAt = permit?.turnEndsAt;
+    this.expiresAt = permit?.expiresAt ?? 0;
+    this.strayUntil = permit?.strayUntil ?? 0;
   }
 
   /** Asks the store now, or straight after the request that is out. */

@@ -130,7 +130,8 @@ export class Link {
     const deadline = this.heardAt + this.patience;
     if (time < deadline) return this.schedule(deadline);
     // After a stall the reply may be in the socket already, so I/O gets a whole turn before the verdict.
-    if (this.suspectedAt > this.heardAt) return this.drop(new Error(`Redis gave no answer for ${Math.round(this.patience)} ms`));
+    if (this.suspectedAt > this.heardAt)
+      return this.drop(new Error(`Redis gave no answer for ${Math.round(this.patience)} ms`));
     this.suspectedAt = time;
     this.schedule(time);
   }

@@ -1,0 +1,57 @@
+import type { Lease } from './lease.js';
+import type { Terms } from './lock-options.js';
+import { TOKENS_PER_GRANT } from './lock-store.js';
+import type { Alarm, Timetable } from './timetable.js';
+
+/** For this many milliseconds a lease passes from caller to caller. Then other processes have their turn. */
+export const TURN = 5;
+
+/** With no more than this many waiters, callers return at once, in time to queue again within the turn. */
+const FEW_WAITERS = 2;
+
+/** Whether a caller on these terms can take the lease over as it is. */
+export function canPass(lease: Lease, { kind, ttl, renew, minHold }: Terms, time: number): boolean {
+  if (time >= lease.turnEndsAt || lease.token >= lease.firstToken + TOKENS_PER_GRANT) return false;
+  if (kind === 'read' || minHold > 0 || lease.keepUntil > time) return false;
+  return kind === lease.kind && ttl === lease.ttl && renew === lease.renews;
+}
+
+/** Readies an exclusive lease for the first of this many waiters. */
+export function passOn(lease: Lease, waiting: number, time: number): void {
+  const { chores, deadlines } = lease.runtime;
+  // If a later holder stays, an early renewal shows its token to `inspect`.
+  if (lease.token++ === lease.firstToken) chores.set(lease, Math.min(lease.dueAt, time + 2 * TURN));
+  if (waiting > FEW_WAITERS) lease.turn ??= new Turn(deadlines, lease.turnEndsAt);
+  else {
+    lease.turn?.ring();
+    lease.turn = undefined;
+  }
+}
+
+/**
+ * The callers who have passed the lock on during a turn. While others still queue, they return only at its end:
+ * what they do next, such as writing a response, then runs while another process has the lock and not during this turn.
+ */
+export class Turn implements Alarm {
+  dueAt = 0;
+  slot = -1;
+  private returns: (() => void)[] = [];
+
+  constructor(
+    private readonly deadlines: Timetable,
+    private readonly endsAt: number,
+  ) {}
+
+  defer(resume: () => void): void {
+    if (this.returns.push(resume) === 1) this.deadlines.set(this, this.endsAt + 1);
+  }
+
+  /** Lets them all return. */
+  ring(): void {
+    const { returns } = this;
+    if (returns.length === 0) return;
+    this.returns = [];
+    this.deadlines.cancel(this);
+    for (const resume of returns) resume();
+  }
+}
