@@ -33,7 +33,7 @@ test('a stall within the lease is not taken for an outage, even with a request o
   const traffic = proxy.record();
   proxy.holdReplies();
   const attempt = locks.withLock('k', { wait: 0 }, async () => 'entered');
-  await waitFor(() => traffic.replies.includes('*1\r\n:'));
+  await waitFor(() => /^:\d{16}\r/m.test(traffic.replies));
   proxy.heal();
   blockEventLoop(3200);
   expect(await attempt).toBe('entered');
