@@ -1,0 +1,133 @@
+import { once } from 'node:events';
+import { setImmediate } from 'node:timers/promises';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { waitFor } from '../support/wait-for.js';
+import { emptied, queued } from './checks.js';
+import { Rig } from './rig.js';
+
+const rig = new Rig();
+const logs = [];
+let server, first, second;
+
+beforeAll(async () => {
+  server = await rig.server();
+  const apps = await Promise.all([rig.app({ redis: server.url }, logs), rig.app({ redis: server.url })]);
+  [first, second] = apps.map(({ locks }) => locks);
+});
+afterAll(() => rig.end());
+
+function gate() {
+  let open;
+  const opened = new Promise((resolve) => (open = resolve));
+  return { open, opened };
+}
+
+/** Callers who take a permit again and again, so that their app always has someone to pass it to. */
+function crowd(locks, key, limit, work) {
+  let stopped = false;
+  const callers = Array.from({ length: 8 }, async () => {
+    for (;;) {
+      if (stopped) return;
+      await locks.withLock(key, { limit, wait: '30s' }, work);
+    }
+  });
+  return () => {
+    stopped = true;
+    return Promise.all(callers);
+  };
+}
+
+test('a caller who passed the lock on under a deep queue returns while the next holder stays', async () => {
+  // A busy machine can miss the turn. The next token is the very next number only after a pass.
+  await waitFor(async function passesWithinTheTurn() {
+    const { open, opened } = gate();
+    const tokens = [];
+    let returned = false;
+    const passer = first.withLock('deep', async ({ token }) => tokens.push(token)).then(() => (returned = true));
+    const queue = Array.from({ length: 10 }, () =>
+      first.withLock('deep', async ({ token }) => {
+        tokens.push(token);
+        await opened;
+      }),
+    );
+    await waitFor(() => returned && tokens.length === 2);
+    open();
+    await Promise.all([passer, ...queue]);
+    return tokens[1] === tokens[0] + 1;
+  });
+  await emptied(server);
+});
+
+test('permits passed within an app keep the limit across two apps, each with a larger token', async () => {
+  const tokens = [[], []];
+  let inside = 0;
+  let peak = 0;
+  const stops = [first, second].map((locks, app) =>
+    crowd(locks, 'pool', 3, async ({ token }) => {
+      tokens[app].push(token);
+      peak = Math.max(peak, ++inside);
+      await setImmediate();
+      inside--;
+    }),
+  );
+  await waitFor(() => peak >= 3 && tokens.every(({ length }) => length >= 100));
+  await Promise.all(stops.map((stop) => stop()));
+
+  expect(peak).toBe(3);
+  // Two apps' replies can overtake each other, so the order of entry is the order of grant only within an app.
+  for (const own of tokens) expect(own).toEqual(own.toSorted((a, b) => a - b));
+  expect(new Set(tokens.flat()).size).toBe(tokens.flat().length);
+  await emptied(server);
+});
+
+test('the only permit has a larger token for each holder, whichever app that is in', async () => {
+  const entries = [];
+  const stops = [first, second].map((locks) =>
+    crowd(locks, 'single', 1, async ({ token }) => entries.push({ locks, token })),
+  );
+  const changesOfApp = () => entries.filter(({ locks }, index) => index > 0 && locks !== entries[index - 1].locks);
+  await waitFor(() => changesOfApp().length >= 10);
+  await Promise.all(stops.map((stop) => stop()));
+
+  expect(entries.filter(({ token }, index) => index > 0 && token <= entries[index - 1].token)).toHaveLength(0);
+});
+
+test('an app that always has a caller for its permits does not starve another app', async () => {
+  const { open, opened } = gate();
+  let entries = 0;
+  const stop = crowd(first, 'shared', 2, async () => {
+    entries++;
+    await opened;
+  });
+  await waitFor(() => entries === 2);
+  const outsider = () => second.withLock('shared', { limit: 2 }, async () => entries);
+  const waiting = outsider();
+  await queued(second, 'shared');
+  open();
+  await waiting;
+
+  for (let round = 0; round < 10; round++) {
+    const before = entries;
+    await waitFor(() => entries > before + 10);
+    await expect(outsider()).resolves.toBeGreaterThan(before);
+  }
+  await stop();
+});
+
+test('the loss of a lock that only outliving nested calls hold is logged once', async () => {
+  const untilLost = ({ signal }) => once(signal, 'abort');
+  let nested;
+  await first.withLock('outlived', async () => {
+    const { open, opened } = gate();
+    const innermost = (lock) => {
+      open();
+      return untilLost(lock);
+    };
+    nested = first.withLock('outlived', () => first.withLock('outlived', innermost)).catch(({ code }) => code);
+    await opened;
+  });
+  await second.forceRelease('outlived');
+
+  expect(await nested).toBe('LOCK_LOST');
+  expect(logs.filter((line) => line.includes('outlived'))).toEqual([expect.stringMatching(/^error: .*by force/)]);
+});
