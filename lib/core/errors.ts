@@ -3,7 +3,7 @@ export type LockKey = string | readonly string[];
 
 export type LockErrorCode = 'LOCK_BUSY' | 'LOCK_UNAVAILABLE' | 'LOCK_LOST' | 'LOCK_USAGE';
 
-export interface LockErrorDetails {
+interface LockErrorDetails {
   readonly key?: string;
   readonly cause?: unknown;
 }

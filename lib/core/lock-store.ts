@@ -60,7 +60,7 @@ export type BidAnswer =
 
 export type LeaseAnswer = { readonly status: 'ok' | 'gone' | 'revoked' } | Failure;
 
-export interface LockHolder {
+interface LockHolder {
   readonly host: string;
   readonly pid: number;
   readonly token: number;

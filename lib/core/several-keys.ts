@@ -4,7 +4,7 @@ import type { Hold } from './hold.js';
 import type { Terms } from './lock-options.js';
 
 /** Takes one key: within the call's deadline if `terms.wait` is the call's, and otherwise in one attempt. */
-export type TakeOne = (key: string, terms: Terms) => Promise<Hold>;
+type TakeOne = (key: string, terms: Terms) => Promise<Hold>;
 
 /** Takes all the keys or none. The holds come back in the order of `keys`. */
 export async function takeSeveral(keys: readonly string[], terms: Terms, take: TakeOne): Promise<Hold[]> {

@@ -29,7 +29,7 @@ const BARE = {
 /** Long enough for a name server's second attempt. */
 const SLOW_DIAL = 6000;
 
-export interface LinkOwner {
+interface LinkOwner {
   /** Where to connect now, if that is known. */
   target(): RedisOptions | undefined;
   /** Runs on each new socket before anything else may use it. */

@@ -20,7 +20,7 @@ export type Reply =
   | [typeof REPLY.state, holders: [name: Buffer, token: number, expiresIn: number][], waiters: Buffer[]];
 
 export type StateAnswer = ({ readonly status: 'state' } & KeyState) | Failure;
-export type Answer = BidAnswer | LeaseAnswer | StateAnswer;
+type Answer = BidAnswer | LeaseAnswer | StateAnswer;
 
 const PLAIN_RELEASE = asciiBulk(Verb.release);
 const OK: LeaseAnswer = { status: 'ok' };

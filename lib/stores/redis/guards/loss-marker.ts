@@ -7,7 +7,7 @@ import { NO_CLAIM } from '../operation.js';
 /** Newcomers read the marker up to this long after the loss even if every lease is short. */
 const MARGIN = 3000;
 
-export interface MarkerStore {
+interface MarkerStore {
   assert(claim: Claim, ms: number, done: (answer: LeaseAnswer) => void): void;
   inspect(key: string, revoke: readonly string[]): Promise<KeyState>;
 }
