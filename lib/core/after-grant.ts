@@ -34,9 +34,8 @@ let stopHooks: Function | undefined;
 
 const hooks = {
   init(promise: Promise<unknown>, on: Promise<unknown> | undefined): void {
-    if (!on) return;
-    const wait: Wait = { on, at: calls };
-    waits.set(promise, wait);
+    const wait: Wait | undefined = on && { on, at: calls };
+    if (wait) waits.set(promise, wait);
     if (job) job.lastAct = wait;
   },
   before(own: Promise<unknown>): void {
@@ -57,6 +56,7 @@ const hooks = {
     const { own, held, lastAct = own } = job;
     job = undefined;
     if (held.length === 0) return;
+    carriers.set(own, held);
     if ('on' in lastAct) lastAct.held = held;
     else carriers.set(lastAct, held);
   },
@@ -67,16 +67,23 @@ export function enterOnGrant<L extends Scoped & { onEnd?: () => void }>(granted:
   const enter = entrance();
   if (!enter) return granted;
   const calledAt = ++calls;
-  if (followed++ === 0) stopHooks = promiseHooks.createHook(hooks);
+  if (followed++ === 0) startHooks();
   granted.then((lock) => {
+    startHooks();
     carriers.set(granted, [{ lock, calledAt, enter }]);
     lock.onEnd = unfollow;
   }, unfollow);
   return granted;
 }
 
+/** Ours have to run after Node's own, which Node moves to the back whenever another async hook is enabled. */
+function startHooks(): void {
+  stopHooks?.();
+  stopHooks = promiseHooks.createHook(hooks);
+}
+
 function unfollow(): void {
   if (--followed > 0) return;
   stopHooks?.();
-  job = undefined;
+  job = stopHooks = undefined;
 }

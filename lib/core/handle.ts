@@ -21,6 +21,7 @@ export class Handle implements LockHandle, Alarm {
   /** Whether every key was re-entered. */
   readonly nested: boolean;
   ended = false;
+  /** Called once, on the release or the loss. */
   onEnd: (() => void) | undefined;
   dueAt = Infinity;
   slot = -1;
@@ -118,7 +119,7 @@ export class Handle implements LockHandle, Alarm {
       this.loss(time);
       if (this.ended) return resolve(this.#lost);
       this.ended = true;
-      this.onEnd?.();
+      this.notifyEnd();
       const { chores, events } = this.#runtime;
       chores.cancel(this);
       let open = this.#holds.length;
@@ -141,6 +142,7 @@ export class Handle implements LockHandle, Alarm {
   lose(error: LockLostError): void {
     if (this.#lost) return;
     this.#lost = error;
+    this.notifyEnd();
     const { events, logger } = this.#runtime;
     detached(() => this.#controller?.abort(error));
     if (!logged.has(error)) logger.error(error.message);
@@ -154,5 +156,10 @@ export class Handle implements LockHandle, Alarm {
   dismiss(reason: string): void {
     const error = new LockLostError(reason, { key: this.#holds[0]!.key });
     detached(() => (this.#controller ??= new AbortController()).abort(error));
+  }
+
+  private notifyEnd(): void {
+    this.onEnd?.();
+    this.onEnd = undefined;
   }
 }

@@ -71,14 +71,18 @@ export class KeyQueue implements Line<Hold>, TicketOwner, LeaseOwner {
   answered(ticket: Ticket, answer: BidAnswer, time: number): void {
     const waiter = this.waiters.first;
     this.changing++;
+    const isPermit = ticket.turnEndsAt !== undefined;
     if (answer.status === 'busy') this.width = 1;
-    else if (answer.status === 'granted' && !ticket.waited && !ticket.turnEndsAt)
-      this.width = Math.min(4 * this.width, MAX_TICKETS);
+    if (answer.status === 'granted' && !ticket.waited && !isPermit) this.width = Math.min(4 * this.width, MAX_TICKETS);
     if (answer.status === 'granted' && waiter && sameLease(ticket, waiter.terms)) {
       this.tickets.splice(this.tickets.indexOf(ticket), 1);
       const lease = new Lease(this.runtime, this, ticket, waiter.terms, ticket.turnEndsAt ?? time + TURN);
       this.leases.push(lease);
       waiter.grant(new Hold(lease));
+    } else if (answer.status === 'busy' && isPermit) {
+      // The permit was revoked as it was passed on, and only a release frees it.
+      this.tickets.splice(this.tickets.indexOf(ticket), 1);
+      ticket.cancel(time);
     } else if (answer.status === 'refused' && waiter?.terms.kind === ticket.kind) {
       waiter.abort(new LockUsageError(answer.reason, { key: this.key }));
     }

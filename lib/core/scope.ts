@@ -9,6 +9,8 @@ export interface Scoped {
 interface Scope {
   parent: Scope | undefined;
   readonly request: object | undefined;
+  /** The request or the outermost lock: what tells two jobs apart. */
+  readonly root: object;
   readonly lock: Scoped | undefined;
 }
 
@@ -16,7 +18,7 @@ const storage = new AsyncLocalStorage<Scope>();
 
 /** Runs `fn` as a new request, which shares no hold with the code that called it. */
 export function runInRequest<T>(request: object, fn: () => T): T {
-  return storage.run({ parent: undefined, request, lock: undefined }, fn);
+  return storage.run({ parent: undefined, request, root: request, lock: undefined }, fn);
 }
 
 export function currentRequest(): object | undefined {
@@ -40,13 +42,13 @@ export function isInside(lock: Scoped | undefined): boolean {
   return findInScope((one) => one === lock || undefined) ?? false;
 }
 
-/** A function that puts the running code inside a lock if it belongs to the same request. None outside any scope. */
+/** A function that puts the running code inside a lock if it belongs to the same request or job. None outside any scope. */
 export function entrance(): ((lock: Scoped) => void) | undefined {
   const origin = storage.getStore();
   if (!origin) return undefined;
   return (lock) => {
     const scope = storage.getStore();
-    if (!scope || scope.request !== origin.request || lock.ended || isInside(lock)) return;
+    if (!scope || scope.root !== origin.root || lock.ended || isInside(lock)) return;
     storage.enterWith(extend(lock));
   };
 }
@@ -56,7 +58,7 @@ function extend(lock: Scoped): Scope {
   const current = storage.getStore();
   const parent = firstLive(current);
   if (parent) parent.parent = firstLive(parent.parent);
-  return { parent, request: current?.request, lock };
+  return { parent, request: current?.request, root: current?.root ?? lock, lock };
 }
 
 function firstLive(from: Scope | undefined): Scope | undefined {

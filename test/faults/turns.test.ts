@@ -131,3 +131,18 @@ test('the loss of a lock that only outliving nested calls hold is logged once', 
   expect(await nested).toBe('LOCK_LOST');
   expect(logs.filter((line) => line.includes('outlived'))).toEqual([expect.stringMatching(/^error: .*by force/)]);
 });
+
+test('forceRelease frees a permit that is being passed on, without waiting out its lease', async () => {
+  const allowLoss = (error) => expect(error.code).toBe('LOCK_LOST');
+  let stopped = false;
+  const callers = Array.from({ length: 4 }, async () => {
+    for (;;) {
+      if (stopped) return;
+      await first.withLock('revoked', { limit: 1, ttl: '10m', wait: '10m' }, () => {}).catch(allowLoss);
+    }
+  });
+  for (let round = 0; round < 50; round++) await second.forceRelease('revoked');
+  stopped = true;
+  await Promise.all(callers);
+  expect((await second.inspect('revoked')).holders).toEqual([]);
+});

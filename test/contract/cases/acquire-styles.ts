@@ -13,6 +13,11 @@ const STYLES: Record<string, (acquire: Acquire) => Promise<LockHandle>> = {
     acquire()
       .catch((error: Error) => Promise.reject(error))
       .finally(() => {}),
+  'through a callback that starts other work': (acquire) =>
+    acquire().then((lock) => {
+      void (async () => await sleep(1))();
+      return lock;
+    }),
   'raced with a timeout': (acquire) => Promise.race([acquire(), new Promise<never>(() => {})]),
   'beside quicker work': async (acquire) => (await Promise.all([acquire(), Promise.resolve()]))[0],
   'followed by more work': async (acquire) => {

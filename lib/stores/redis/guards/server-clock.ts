@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import { now } from '../../../core/clock.js';
 import { TOKENS_PER_GRANT } from '../../../core/lock-store.js';
 import type { ServerReport } from '../server-report.js';
@@ -10,6 +11,7 @@ export class ServerClock {
   /** The server's clock less ours. It errs on the late side, by up to `error`. */
   private offset: number | undefined;
   private error = 0;
+  private steadyOffset = -Infinity;
   private floor = 0;
   private inherited = { offset: 0, until: -Infinity };
 
@@ -30,9 +32,10 @@ export class ServerClock {
   }
 
   /** Says whether the clock has stepped forward, which ends leases early. */
-  observe({ clockOffset, roundTrip }: ServerReport): boolean {
+  observe({ clockOffset, steadyOffset, roundTrip }: ServerReport): boolean {
     const { offset = clockOffset } = this;
-    if (clockOffset < offset - this.error - STEP) this.raiseFloor(this);
+    if (steadyOffset < this.steadyOffset - this.error - STEP) this.raiseFloor(this);
+    this.steadyOffset = steadyOffset;
     this.offset = clockOffset;
     this.error = roundTrip;
     return clockOffset - roundTrip > offset + STEP;
@@ -48,6 +51,7 @@ export class ServerClock {
   }
 
   private raiseFloor(from: ServerClock): void {
-    this.floor = Math.max(this.floor, from.floor, (from.at(now()) + 1) * 1000 + TOKENS_PER_GRANT);
+    const reading = Math.ceil(performance.now() + from.steadyOffset);
+    this.floor = Math.max(this.floor, from.floor, reading * 1000 + TOKENS_PER_GRANT);
   }
 }
