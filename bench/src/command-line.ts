@@ -10,7 +10,7 @@ const USAGE = `npm run bench -- [scenario or group ...] [options]
                   best (the peers that lead the screening); or one setting as the tables name it,
                   such as redis-semaphore:pipelined, which needs no screening
   --rounds N      interleaved rounds (default 3)
-  --window MS     length of one measured run (default 400): up to 3 times that under contention,
+  --window MS     length of one measured run (default 600): up to 3 times that under contention,
                   and half in the wide group
   --scale X       multiplies the counts of the scale group (default 1)
   --profile DIR   writes a CPU profile of our first process for each scenario, and lists its hottest functions
@@ -52,7 +52,7 @@ export function parseCommandLine(args: string[], all: readonly Scenario[]): Opti
     options: {
       only: { type: 'string', default: LIBRARIES.join() },
       rounds: { type: 'string', default: '3' },
-      window: { type: 'string', default: '400' },
+      window: { type: 'string', default: '600' },
       scale: { type: 'string', default: '1' },
       profile: { type: 'string' },
       write: { type: 'boolean', default: false },
