@@ -19,6 +19,7 @@ const BARE = {
   commandTimeout: undefined,
   socketTimeout: undefined,
   disconnectTimeout: 0,
+  disableClientInfo: true,
   stringNumbers: false,
   replyMapping: 'legacy',
   maintNotifications: 'disabled',
