@@ -12,7 +12,7 @@ const ttl = 3000;
 const tokenOf = (locks, key) => locks.withLock(key, { wait: '20s' }, async ({ token }) => token);
 
 async function skewed(rig, skew, args?) {
-  const server = await rig.own(startSkewedServer(`${skew > 0 ? '+' : ''}${skew}s`, args));
+  const server = await rig.own(startSkewedServer(skew, args));
   const [seconds] = await server.admin.time();
   expect((seconds - Date.now() / 1000) / skew).toBeGreaterThan(0.5);
   return server;
