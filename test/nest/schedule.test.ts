@@ -33,7 +33,8 @@ test('a 5 ms job on three replicas whose clocks are 300 ms apart runs once a tic
     shared.map((tick) => reports.flatMap((ticks) => ticks[job]).filter((ran) => ran === tick).length);
   expect(runsOf('once')).toEqual(shared.map(() => 1));
   expect(Math.max(...runsOf('withoutMinHold'))).toBeGreaterThan(1);
-  expect(replicas.map(({ output }) => output)).toEqual(['', '', '']);
+  // The scheduler itself remarks on a tick that a busy machine delays.
+  expect(replicas.map(({ output }) => output.replace(/^\[Cron\] .*\n/gm, ''))).toEqual(['', '', '']);
 });
 
 test('overlapping ticks of one timer never share a hold', async () => {

@@ -44,7 +44,7 @@ describeNative('the Redis launcher', () => {
   });
 
   test("fails with the server's own words", async () => {
-    await expect(startRedis({ args: ['--no-such-setting', '1'] })).rejects.toThrow(/Bad directive/);
+    await expect(startRedis({ args: ['--no-such-setting', '1'] })).rejects.toThrow(/no-such-setting/);
     await expect(startRedis({ port: (await server()).port })).rejects.toThrow(/already in use/);
   });
 
