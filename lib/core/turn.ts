@@ -6,12 +6,18 @@ import type { Alarm, Timetable } from './timetable.js';
 /** For this many milliseconds a lease passes from caller to caller. Then other processes have their turn. */
 export const TURN = 5;
 
+/** A deep queue gets this much longer to run empty. Nobody returns meanwhile, so nobody is served twice in it. */
+const OVERTIME = 3;
+
+/** If a later holder stays this long, an early renewal shows its token to `inspect`. */
+const SHOW_TOKEN = 100;
+
 /** With no more than this many waiters, callers return at once, in time to queue again within the turn. */
 const FEW_WAITERS = 2;
 
 /** Whether a caller on these terms can take the lease over as it is. */
 export function canPass(lease: Lease, { kind, ttl, renew, minHold }: Terms, time: number): boolean {
-  if (time >= lease.turnEndsAt || lease.token >= lease.firstToken + TOKENS_PER_GRANT) return false;
+  if (time >= (lease.turn?.endsAt ?? lease.turnEndsAt) || lease.token >= lease.firstToken + TOKENS_PER_GRANT) return false;
   if (kind === 'read' || minHold > 0 || lease.keepUntil > time) return false;
   return kind === lease.kind && ttl === lease.ttl && renew === lease.renews;
 }
@@ -19,10 +25,10 @@ export function canPass(lease: Lease, { kind, ttl, renew, minHold }: Terms, time
 /** Readies an exclusive lease for the first of this many waiters. */
 export function passOn(lease: Lease, waiting: number, time: number): void {
   const { chores, deadlines } = lease.runtime;
-  // If a later holder stays, an early renewal shows its token to `inspect`.
-  if (lease.token++ === lease.firstToken) chores.set(lease, Math.min(lease.dueAt, time + 2 * TURN));
-  if (waiting > FEW_WAITERS) lease.turn ??= new Turn(deadlines, lease.turnEndsAt);
-  else {
+  if (lease.token++ === lease.firstToken) chores.set(lease, Math.min(lease.dueAt, time + SHOW_TOKEN));
+  if (waiting > FEW_WAITERS || time >= lease.turnEndsAt) {
+    lease.turn ??= new Turn(deadlines, lease.turnEndsAt + OVERTIME);
+  } else {
     lease.turn?.ring();
     lease.turn = undefined;
   }
@@ -39,7 +45,7 @@ export class Turn implements Alarm {
 
   constructor(
     private readonly deadlines: Timetable,
-    private readonly endsAt: number,
+    readonly endsAt: number,
   ) {}
 
   defer(resume: () => void): void {

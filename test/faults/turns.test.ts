@@ -58,6 +58,29 @@ test('a caller who passed the lock on under a deep queue returns while the next 
   await emptied(server);
 });
 
+test.each([
+  ['a deep queue', 30, 8],
+  ['two callers', 2, 5],
+])('a turn with %s has room for a bounded number of 1 ms sections', async (_, callers, most) => {
+  const longestTurn = [];
+  // A busy machine can only shorten a turn, so the limit holds every time, and is nearly reached at some time.
+  await waitFor(async function fillsTheTurn() {
+    const tokens = [];
+    const section = async ({ token }) => {
+      tokens.push(token);
+      for (const end = performance.now() + 1; performance.now() < end; ) await Promise.resolve();
+    };
+    const caller = async () => {
+      while (tokens.length < 30) await first.withLock('timed', section);
+    };
+    await Promise.all(Array.from({ length: callers }, caller));
+    const longest = Math.max(...tokens.map((token) => tokens.filter((t) => t >= token && t < token + 100).length));
+    longestTurn.push(longest);
+    return longest >= most - 1;
+  });
+  expect(Math.max(...longestTurn)).toBeLessThanOrEqual(most);
+});
+
 test('permits passed within an app keep the limit across two apps, each with a larger token', async () => {
   const tokens = [[], []];
   let inside = 0;
