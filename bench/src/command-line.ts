@@ -9,7 +9,7 @@ const USAGE = `npm run bench -- [scenario or group ...] [options]
                   ${LIBRARIES.join(', ')};
                   best (the peers that lead the screening); or one setting as the tables name it,
                   such as redis-semaphore:pipelined, which needs no screening
-  --rounds N      interleaved rounds (default 3)
+  --rounds N      interleaved rounds (default 5)
   --window MS     length of one measured run (default 600): up to 3 times that under contention,
                   and half in the wide group
   --scale X       multiplies the counts of the scale group (default 1)
@@ -51,7 +51,7 @@ export function parseCommandLine(args: string[], all: readonly Scenario[]): Opti
     allowPositionals: true,
     options: {
       only: { type: 'string', default: LIBRARIES.join() },
-      rounds: { type: 'string', default: '3' },
+      rounds: { type: 'string', default: '5' },
       window: { type: 'string', default: '600' },
       scale: { type: 'string', default: '1' },
       profile: { type: 'string' },

@@ -57,7 +57,10 @@ export const MAIN_GROUP: readonly Scenario[] = [
   ),
   withRoundTrip(comparison(main('lone', 'A lone caller on loopback'), [['rate', 0.85]], lockLoad(LONE, UNCONTENDED))),
   withRoundTrip(
-    comparison(main('lone-1ms', 'A lone caller, 1 ms away', 'delayed'), [['rate', 0.95]], lockLoad(LONE, UNCONTENDED)),
+    comparison(main('lone-1ms', 'A lone caller, 1 ms away', 'delayed'), [['rate', 0.95]], {
+      ...lockLoad(LONE, UNCONTENDED),
+      slowness: 8,
+    }),
   ),
   comparison(main('flash-sale', 'Flash sale over HTTP, by decorator'), [['rate', 2], ['p99', 10]], flashSale),
   handOver(main('hand-over', 'Release to next entry, 1 ms away', 'delayed'), unpipelined(WAITING), 3),
