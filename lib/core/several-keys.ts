@@ -43,9 +43,9 @@ async function gather(sorted: readonly string[], terms: Terms, take: TakeOne, he
     // A key that was lost on the way is a gap too.
     const time = now();
     const lostAt = held.findIndex((hold) => !hold.parent && hold.lease.loss(time));
+    if (lostAt < 0 && errors.length === 0) return waited;
     await rollBack(lostAt < 0 ? beyondGap : [...held.splice(lostAt), ...beyondGap]);
     for (const error of errors) if (terms.wait === 0 || !worthWaiting(error)) throw error;
-    if (held.length === sorted.length) return waited;
     held.push(await take(sorted[held.length]!, terms));
   }
 }

@@ -48,6 +48,15 @@ export function closingError(key?: string): LockUnavailableError {
   return new LockUnavailableError(`${subject} unavailable: the app is closing`, { key });
 }
 
+/** It has no stack, which would mostly show a timer or a socket, and cost three times as much as the attempt. */
+function busyError(key: string, reason: string): LockBusyError {
+  const { stackTraceLimit } = Error;
+  Reflect.set(Error, 'stackTraceLimit', 0);
+  const error = new LockBusyError(`is busy: ${reason}`, { key });
+  Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+  return error;
+}
+
 /** A caller in a line: it decides when the wait is over, and whether that means busy or unavailable. */
 export class Waiter<T> implements Alarm, Abortable, Linked<Waiter<T>> {
   previous: Waiter<T> | undefined;
@@ -82,7 +91,7 @@ export class Waiter<T> implements Alarm, Abortable, Linked<Waiter<T>> {
       const reason = obstacle.foreign
         ? "its Redis key holds a foreign value (another library's lock, or data), which is never altered"
         : `someone else held it for the whole wait of ${this.terms.wait} ms`;
-      return this.abort(new LockBusyError(`is busy: ${reason}`, { key }));
+      return this.abort(busyError(key, reason));
     }
     if (obstacle && time >= answerDue) {
       // After a stall the answer may be in the socket already, so I/O gets a turn before the verdict.
