@@ -14,8 +14,9 @@ export class Remote<Api extends Methods> {
 
   constructor(program: Program) {
     this.child = fork(fileURLToPath(new URL(`../workers/${program}.worker.js`, import.meta.url)), {
-      // Dropping the bytecode of the boot would shrink the heap while its growth is measured.
-      execArgv: ['--expose-gc', '--no-flush-bytecode', '--no-warnings'],
+      // Dropping the bytecode of the boot would shrink the heap while its growth is measured. The memory reducer
+      // runs once, some seconds after the boot, and drops compiled code: it would undo only the first player's warm-up.
+      execArgv: ['--expose-gc', '--no-flush-bytecode', '--no-memory-reducer', '--no-warnings'],
       serialization: 'advanced',
     });
     this.child.on('message', (reply: Reply) => this.pending.get(reply.id)?.(reply));
