@@ -2,11 +2,12 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseCommandLine } from '../src/command-line.js';
-import { NO_LOCK } from '../src/contenders/entries.js';
+import { NO_LOCK, rivals } from '../src/contenders/entries.js';
 import { now } from '../src/harness/clock.js';
 import { Referee } from '../src/harness/contest.js';
 import { drive, type Load } from '../src/harness/load.js';
 import { startSite } from '../src/harness/servers.js';
+import { finalists } from '../src/harness/standing.js';
 import { replaceBlock } from '../src/report/document.js';
 import { lockLoad } from '../src/scenarios/lock-load.js';
 
@@ -44,6 +45,16 @@ describe('the benchmark', () => {
   it('reports a caller that never returns as a hang', async () => {
     const load = oneCaller(() => () => new Promise(() => undefined));
     await assert.rejects(drive(load, { start: now(), end: now() + 500 }), { name: 'Hang' });
+  });
+
+  it('lets a slow setting with short waits play, though a luckier one beat it in the screening', () => {
+    const screened = rivals(['redlock'], true).map((entry, index) => ({
+      entry,
+      rounds: 0,
+      figures: { rate: 7000 - 1000 * index, worst: [40, 400, 400, 400, 400, 400, 50][index] },
+    }));
+    const { entry } = screened[6]!;
+    for (const fewest of [true, false]) assert.ok(finalists(screened, ['rate', 'worst'], fewest).has(entry));
   });
 
   it('rewrites only what stands between the markers', () => {

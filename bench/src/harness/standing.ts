@@ -33,7 +33,8 @@ export function finalists(screened: readonly Standing[], [first, ...others]: Met
   const [leader] = rivals;
   const chosen = [
     ...rivals.slice(0, 2),
-    ...others.flatMap((metric) => ranked(rivals, metric).slice(0, 1)),
+    // A short run's longest waits are largely luck.
+    ...others.flatMap((metric) => ranked(rivals, metric).slice(0, fewest ? 2 : 4)),
     ...bestOfEachLibrary(floors, first),
   ];
   if (leader && !fewest) {
