@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { gate } from '../support/gate.js';
 import { waitFor } from '../support/wait-for.js';
 import { emptied, queued } from './checks.js';
 import { Rig } from './rig.js';
@@ -15,12 +16,6 @@ beforeAll(async () => {
   [first, second] = apps.map(({ locks }) => locks);
 });
 afterAll(() => rig.end());
-
-function gate() {
-  let open;
-  const opened = new Promise((resolve) => (open = resolve));
-  return { open, opened };
-}
 
 /** Callers who take a permit again and again, so that their app always has someone to pass it to. */
 function crowd(locks, key, limit, work) {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
 import { LockLostError } from 'nestjs-redis-lock';
-import { gate } from '../gate.js';
+import { gate } from '../../support/gate.js';
 import { waitFor } from '../../support/wait-for.js';
 import { DOORS, KINDS } from '../doors.js';
 import { expectFree, expectHeld, freshKey, type Site } from '../site.js';

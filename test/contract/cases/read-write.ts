@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { gate } from '../gate.js';
+import { gate } from '../../support/gate.js';
 import { waitFor } from '../../support/wait-for.js';
 import { DOORS } from '../doors.js';
 import { Room } from '../room.js';

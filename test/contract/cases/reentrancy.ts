@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
 import { LockLostError, LockUsageError } from 'nestjs-redis-lock';
-import { gate } from '../gate.js';
+import { gate } from '../../support/gate.js';
 import { waitFor } from '../../support/wait-for.js';
 import { DOORS } from '../doors.js';
 import { Room } from '../room.js';

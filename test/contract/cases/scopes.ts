@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
-import { gate } from '../gate.js';
+import { gate } from '../../support/gate.js';
 import { Room } from '../room.js';
 import { expectFree, expectHeld, freshKey, type Site } from '../site.js';
 

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { waitFor } from '../../support/wait-for.js';
-import { gate } from '../gate.js';
+import { gate } from '../../support/gate.js';
 import { Room } from '../room.js';
 import { expectHeld, freshKey, type Site } from '../site.js';
 
