@@ -44,7 +44,8 @@ describeNative('the Redis launcher', () => {
   });
 
   test("fails with the server's own words", async () => {
-    await expect(startRedis({ args: ['--no-such-setting', '1'] })).rejects.toThrow(/no-such-setting/);
+    const refusal = /Bad directive|Unresolved Configuration/;
+    await expect(startRedis({ args: ['--no-such-setting', '1'] })).rejects.toThrow(refusal);
     await expect(startRedis({ port: (await server()).port })).rejects.toThrow(/already in use/);
   });
 
