@@ -17,7 +17,8 @@ const FEW_WAITERS = 2;
 
 /** Whether a caller on these terms can take the lease over as it is. */
 export function canPass(lease: Lease, { kind, ttl, renew, minHold }: Terms, time: number): boolean {
-  if (time >= (lease.turn?.endsAt ?? lease.turnEndsAt) || lease.token >= lease.firstToken + TOKENS_PER_GRANT) return false;
+  const endsAt = lease.turn?.endsAt ?? lease.turnEndsAt;
+  if (time >= endsAt || lease.token >= lease.firstToken + TOKENS_PER_GRANT) return false;
   if (kind === 'read' || minHold > 0 || lease.keepUntil > time) return false;
   return kind === lease.kind && ttl === lease.ttl && renew === lease.renews;
 }
