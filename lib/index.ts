@@ -6,12 +6,12 @@ export {
   LockLostError,
   LockUnavailableError,
   LockUsageError,
-} from './core/errors.js';
-export type { Leadership } from './core/leadership.js';
-export type { LockEvent } from './core/lock-events.js';
-export type { LockHandle } from './core/lock-handle.js';
-export type { Duration, LockOptions } from './core/lock-options.js';
-export { type LockInfo, LockStore } from './core/lock-store.js';
+} from './core/api/errors.js';
+export type { Leadership } from './core/api/leadership.js';
+export type { LockEvent } from './core/api/lock-events.js';
+export type { LockHandle } from './core/api/lock-handle.js';
+export type { Duration, LockOptions } from './core/api/lock-options.js';
+export { type LockInfo, LockStore } from './core/store/lock-store.js';
 export { LockHealthIndicator } from './nest/lock.health.js';
 export { LockInterceptor } from './nest/lock.interceptor.js';
 export { LockService } from './nest/lock.service.js';

@@ -1,5 +1,5 @@
 import { HttpException, HttpStatus } from '@nestjs/common';
-import type { LockError, LockErrorCode } from '../core/errors.js';
+import type { LockError, LockErrorCode } from '../core/api/errors.js';
 
 // Fixed texts, because an error's own message names the key and may name a server.
 const RESPONSES: Record<LockErrorCode, { statusCode: number; message: string }> = {

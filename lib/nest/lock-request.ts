@@ -1,5 +1,5 @@
 import type { ExecutionContext } from '@nestjs/common';
-import { currentRequest } from '../core/scope.js';
+import { currentRequest } from '../core/reentrancy/scope.js';
 import type { LockService } from './lock.service.js';
 
 /** What the interceptor knows of a request and `@Locked` needs. */

@@ -1,5 +1,5 @@
 import { Inject, Injectable } from '@nestjs/common';
-import { LockError, type LockErrorCode } from '../core/errors.js';
+import { LockError, type LockErrorCode } from '../core/api/errors.js';
 import { LockService } from './lock.service.js';
 
 export type LockHealth = { status: 'up' } | { status: 'down'; code: LockErrorCode };

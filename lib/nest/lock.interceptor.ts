@@ -8,8 +8,8 @@ import {
 } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { catchError, type Observable } from 'rxjs';
-import { LockBusyError, LockError, LockUsageError } from '../core/errors.js';
-import { runInRequest } from '../core/scope.js';
+import { LockBusyError, LockError, LockUsageError } from '../core/api/errors.js';
+import { runInRequest } from '../core/reentrancy/scope.js';
 import { toHttpException } from './http-error.js';
 import type { LockRequest } from './lock-request.js';
 import { LockService } from './lock.service.js';

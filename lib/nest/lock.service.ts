@@ -6,9 +6,9 @@ import {
   type OnApplicationShutdown,
   type OnModuleInit,
 } from '@nestjs/common';
-import { LockManager } from '../core/lock-manager.js';
-import type { LockSettings } from '../core/lock-options.js';
-import { LockStore } from '../core/lock-store.js';
+import { LockManager } from '../core/manager/lock-manager.js';
+import type { LockSettings } from '../core/api/lock-options.js';
+import { LockStore } from '../core/store/lock-store.js';
 import { CHECKED_OPTIONS } from './redis-lock.module-definition.js';
 
 /** Takes locks. It connects when the app starts, and closes after the app's last request. */

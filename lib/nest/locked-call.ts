@@ -1,5 +1,5 @@
-import { LockBusyError, type LockKey } from '../core/errors.js';
-import type { LockHandle } from '../core/lock-handle.js';
+import { LockBusyError, type LockKey } from '../core/api/errors.js';
+import type { LockHandle } from '../core/api/lock-handle.js';
 import { currentLockRequest } from './lock-request.js';
 import type { LockService } from './lock.service.js';
 import type { LockPlan } from './locked.options.js';

@@ -1,5 +1,5 @@
 import { fromEvent, isObservable, merge, Observable, of, type Subscriber, takeUntil } from 'rxjs';
-import type { LockHandle } from '../core/lock-handle.js';
+import type { LockHandle } from '../core/api/lock-handle.js';
 import type { LockedCall } from './locked-call.js';
 
 /** A cold Observable: each subscription takes the lock, calls `open`, and holds on until the stream ends. */

@@ -1,5 +1,5 @@
 import type { Observable } from 'rxjs';
-import { LockUsageError } from '../core/errors.js';
+import { LockUsageError } from '../core/api/errors.js';
 import { lockMethod, type Method } from './locked-method.js';
 import { type LockedOptions, planLock } from './locked.options.js';
 import { injectService } from './service-lookup.js';

@@ -1,8 +1,8 @@
 import { inspect } from 'node:util';
 import type { ExecutionContext } from '@nestjs/common';
-import { type LockKey, LockUsageError } from '../core/errors.js';
-import { checkKey } from '../core/lock-key.js';
-import { checkOptions, type LockOptions } from '../core/lock-options.js';
+import { type LockKey, LockUsageError } from '../core/api/errors.js';
+import { checkKey } from '../core/api/lock-key.js';
+import { checkOptions, type LockOptions } from '../core/api/lock-options.js';
 
 export interface LockedOptions<Args extends unknown[] = unknown[]> extends Omit<LockOptions, 'signal'> {
   /** A key, or a function of the method's arguments (after pipes) and of the request, if there is one. */

@@ -1,6 +1,6 @@
 import { Global, Inject, Module, type OnApplicationShutdown } from '@nestjs/common';
 import { ApplicationConfig, ModulesContainer } from '@nestjs/core';
-import { LockStore } from '../core/lock-store.js';
+import { LockStore } from '../core/store/lock-store.js';
 import { createStore } from '../stores/create-store.js';
 import { LockHealthIndicator } from './lock.health.js';
 import { LockInterceptor } from './lock.interceptor.js';

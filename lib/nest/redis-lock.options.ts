@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
-import { type LockError, LockUsageError } from '../core/errors.js';
-import type { LockSettings } from '../core/lock-options.js';
+import { type LockError, LockUsageError } from '../core/api/errors.js';
+import type { LockSettings } from '../core/api/lock-options.js';
 import type { StoreOptions } from '../stores/create-store.js';
 
 /** Exactly one of `redis`, `cluster`, `quorum` and `store` is required. */

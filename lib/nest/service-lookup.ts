@@ -1,6 +1,6 @@
 import { Inject, Optional } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
-import { LockUsageError } from '../core/errors.js';
+import { LockUsageError } from '../core/api/errors.js';
 import { currentLockRequest } from './lock-request.js';
 import { LockService } from './lock.service.js';
 

@@ -1,6 +1,6 @@
 import { type MeterProvider, metrics, trace, type TracerProvider } from '@opentelemetry/api';
 import type { Observable, Subscription } from 'rxjs';
-import type { LockEvent } from '../core/lock-events.js';
+import type { LockEvent } from '../core/api/lock-events.js';
 import { recordMetrics } from './lock-metrics.js';
 import { recordSpans } from './lock-spans.js';
 

@@ -1,5 +1,5 @@
 import type { Histogram, Meter } from '@opentelemetry/api';
-import type { LockEvent } from '../core/lock-events.js';
+import type { LockEvent } from '../core/api/lock-events.js';
 
 // The SDK's default buckets suit milliseconds: in seconds, nearly every lock would fall into the first.
 const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];

@@ -1,5 +1,5 @@
 import { SpanStatusCode, type Tracer } from '@opentelemetry/api';
-import type { LockEvent } from '../core/lock-events.js';
+import type { LockEvent } from '../core/api/lock-events.js';
 
 /**
  * A `lock.wait` and a `lock.hold` span for each lock, written when they end. Events arrive in the caller's async

@@ -1,8 +1,8 @@
-import { LockUsageError } from '../core/errors.js';
-import type { LockStore } from '../core/lock-store.js';
-import { refusal } from '../core/refusal.js';
+import { LockUsageError } from '../core/api/errors.js';
+import type { LockStore } from '../core/store/lock-store.js';
+import { invalidValue } from '../core/api/invalid-value.js';
 import { duplicateIn, QuorumConnection } from './quorum/quorum-connection.js';
-import { toClusterDeployment, toDeployment, type ClusterSource, type RedisSource } from './redis/deployment.js';
+import { toClusterDeployment, toDeployment, type ClusterSource, type RedisSource } from './redis/connection/settings.js';
 import { RedisConnection } from './redis/redis-connection.js';
 
 /** Where locks live. Exactly one of `redis`, `cluster`, `quorum` and `store` is required. */
@@ -30,7 +30,7 @@ export function createStore(options: StoreOptions): LockStore {
     const found = given.length === 0 ? 'none is set' : `${given.join(' and ')} are set`;
     throw new LockUsageError(`Exactly one of the options ${CHOICES.join(', ')} is required, but ${found}`);
   }
-  if (typeof prefix !== 'string' || !prefix.isWellFormed()) throw refusal('prefix', prefix, 'a well-formed string');
+  if (typeof prefix !== 'string' || !prefix.isWellFormed()) throw invalidValue('prefix', prefix, 'a well-formed string');
 
   if (store != null) {
     if (typeof store.connect === 'function' && !('duplicate' in store)) return store;

@@ -1,16 +1,16 @@
-import { now } from '../../core/clock.js';
+import { now } from '../../core/runtime/clock.js';
 import {
   LockStore,
   PLACE_TTL,
   TOKENS_PER_GRANT,
-  type Bid,
-  type BidAnswer,
+  type AcquireRequest,
+  type AcquireAnswer,
   type Claim,
   type KeyState,
   type LeaseAnswer,
   type StoreClient,
   type StoreConnection,
-} from '../../core/lock-store.js';
+} from '../../core/store/lock-store.js';
 import { MemoryRecord, type Entry } from './memory-record.js';
 
 /** Locks that really exclude, within one process: for unit tests. Several apps can share one store. */
@@ -56,7 +56,7 @@ export class InMemoryLockStore extends LockStore {
     return result;
   }
 
-  private acquire(record: MemoryRecord, name: string, bid: Bid, wake: () => void): BidAnswer {
+  private acquire(record: MemoryRecord, name: string, bid: AcquireRequest, wake: () => void): AcquireAnswer {
     const reason = record.conflict(bid.kind);
     if (reason) return { status: 'refused', reason };
     const time = now();

@@ -1,4 +1,4 @@
-import { admits, limitConflict, type Kind } from '../../core/lock-store.js';
+import { admits, limitConflict, type Kind } from '../../core/store/lock-store.js';
 
 export interface Entry {
   readonly name: string;

@@ -1,5 +1,5 @@
 import { clearTimeout, setTimeout } from 'node:timers';
-import type { Bid, BidAnswer, Busy, Claim, LeaseAnswer } from '../../core/lock-store.js';
+import type { AcquireRequest, AcquireAnswer, Busy, Claim, LeaseAnswer } from '../../core/store/lock-store.js';
 import type { RedisConnection } from '../redis/redis-connection.js';
 import { renewOnAll } from './renewal.js';
 import { STRAGGLER_TIME, Tally } from './tally.js';
@@ -11,16 +11,16 @@ import { STRAGGLER_TIME, Tally } from './tally.js';
  * A bid that wins takes the largest of the nodes' tokens, and uses it only once a majority has stored it. Any later
  * majority includes one of those nodes, and so draws a larger token.
  */
-export function holdBallot(nodes: readonly RedisConnection[], bid: Bid, done: (answer: BidAnswer) => void): void {
+export function holdBallot(nodes: readonly RedisConnection[], bid: AcquireRequest, done: (answer: AcquireAnswer) => void): void {
   const rank = Math.floor(bid.since * 1000);
   const claimWith = (token: number): Claim => ({ key: bid.key, id: bid.id, kind: bid.kind, ttl: bid.ttl, token });
-  const handBack = (answer: BidAnswer | undefined, index: number): void => {
+  const handBack = (answer: AcquireAnswer | undefined, index: number): void => {
     if (answer?.status === 'granted') nodes[index]!.yield(claimWith(answer.token), rank);
   };
   let lost = false;
   let timer: NodeJS.Timeout | undefined;
 
-  const tally = new Tally<BidAnswer>(nodes.length, (outcome) => {
+  const tally = new Tally<AcquireAnswer>(nodes.length, (outcome) => {
     clearTimeout(timer);
     if (outcome.status !== 'granted') {
       lost = true;
@@ -36,7 +36,7 @@ export function holdBallot(nodes: readonly RedisConnection[], bid: Bid, done: (a
     renewOnAll(nodes, claimWith(outcome.token), Math.max(bid.ttl, bid.minHold), confirm, issuer);
   });
 
-  const receive = (index: number, answer: BidAnswer): void => {
+  const receive = (index: number, answer: AcquireAnswer): void => {
     if (!tally.open) return lost ? handBack(answer, index) : undefined;
     tally.answers[index] = answer;
     const { majority, size } = tally;
@@ -54,7 +54,7 @@ export function holdBallot(nodes: readonly RedisConnection[], bid: Bid, done: (a
 }
 
 /** Names a holder only if a majority does. Otherwise the vote may merely have been split. */
-function busyAnswer(tally: Tally<BidAnswer>): Busy {
+function busyAnswer(tally: Tally<AcquireAnswer>): Busy {
   const answers = tally.all('busy');
   const agreed = answers.find((one) => answers.filter(({ holder }) => holder === one.holder).length >= tally.majority);
   const expiresIn = Math.max(...answers.map((answer) => answer.expiresIn));

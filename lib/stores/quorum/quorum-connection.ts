@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LockUsageError } from '../../core/errors.js';
+import { LockUsageError } from '../../core/api/errors.js';
 import type {
-  Bid,
-  BidAnswer,
+  AcquireRequest,
+  AcquireAnswer,
   Claim,
   KeyState,
   LeaseAnswer,
   StoreClient,
   StoreConnection,
-} from '../../core/lock-store.js';
-import type { Deployment } from '../redis/deployment.js';
+} from '../../core/store/lock-store.js';
+import type { Deployment } from '../redis/connection/settings.js';
 import { RedisConnection } from '../redis/redis-connection.js';
 import { holdBallot } from './ballot.js';
 import { fromMajority } from './majority.js';
@@ -50,7 +50,7 @@ export class QuorumConnection implements StoreConnection {
     if (fault ?? this.fault) throw fault ?? this.fault;
   }
 
-  acquire(bid: Bid, done: (answer: BidAnswer) => void, runoffs = RUNOFFS): void {
+  acquire(bid: AcquireRequest, done: (answer: AcquireAnswer) => void, runoffs = RUNOFFS): void {
     if (typeof bid.kind === 'number') return process.nextTick(done, { status: 'refused', reason: NO_SEMAPHORE });
     if (this.fault) return process.nextTick(done, { status: 'failed', error: this.fault, sent: false });
     holdBallot(this.nodes, bid, (answer) => {

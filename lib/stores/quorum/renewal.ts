@@ -1,4 +1,4 @@
-import type { Claim, LeaseAnswer } from '../../core/lock-store.js';
+import type { Claim, LeaseAnswer } from '../../core/store/lock-store.js';
 import type { RedisConnection } from '../redis/redis-connection.js';
 import { Tally } from './tally.js';
 

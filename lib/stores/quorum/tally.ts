@@ -1,4 +1,4 @@
-import type { Failure } from '../../core/lock-store.js';
+import type { Failure } from '../../core/store/lock-store.js';
 
 /** The answers of a quorum's nodes to one request, as they come in. */
 export class Tally<A extends { readonly status: string }> {

@@ -1,15 +1,15 @@
 import { clearInterval, setInterval } from 'node:timers';
 import type { RedisOptions } from 'ioredis';
-import { now } from '../../core/clock.js';
-import { detached } from '../../core/detached.js';
-import { Batcher } from './batcher.js';
-import { Dispatcher, type Sender } from './dispatcher.js';
+import { now } from '../../core/runtime/clock.js';
+import { detached } from '../../core/runtime/detached.js';
+import { Batcher } from './protocol/batcher.js';
+import { Dispatcher, type Sender } from './protocol/dispatcher.js';
 import { Guards, type GuardContext } from './guards/guards.js';
 import type { Witness } from './guards/replica-acks.js';
 import { Sweeper } from './guards/sweeper.js';
-import { Link } from './link.js';
-import type { Operation } from './operation.js';
-import { isDenied, NotYet } from './redis-error.js';
+import { Link } from './connection/link.js';
+import type { Operation } from './protocol/operation.js';
+import { isDenied, TransientError } from './connection/redis-error.js';
 
 const HEARTBEAT = 1000;
 
@@ -48,7 +48,7 @@ export class Primary {
         client.wakeAll();
       },
       down: (error) => {
-        if (!this.outage && !(error instanceof NotYet)) client.logger.warn(`Redis is unavailable: ${error.message}`);
+        if (!this.outage && !(error instanceof TransientError)) client.logger.warn(`Redis is unavailable: ${error.message}`);
         this.outage = true;
         place.unreachable?.();
       },
@@ -71,7 +71,7 @@ export class Primary {
   /** Connects to the place's target again, because that has changed. */
   move(): void {
     this.guards.grace.expectAnotherServer();
-    this.link.drop(new NotYet('Redis is failing over'));
+    this.link.drop(new TransientError('Redis is failing over'));
   }
 
   close(): void {

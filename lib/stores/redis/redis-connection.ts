@@ -1,23 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { now } from '../../core/clock.js';
-import { LockUsageError } from '../../core/errors.js';
+import { now } from '../../core/runtime/clock.js';
+import { LockUsageError } from '../../core/api/errors.js';
 import type {
-  Bid,
-  BidAnswer,
+  AcquireRequest,
+  AcquireAnswer,
   Claim,
   KeyState,
   LeaseAnswer,
   LockLogger,
   StoreClient,
   StoreConnection,
-} from '../../core/lock-store.js';
-import type { Deployment } from './deployment.js';
+} from '../../core/store/lock-store.js';
+import type { Deployment } from './connection/settings.js';
 import { LossMarker } from './guards/loss-marker.js';
-import { ignore, NO_CLAIM, Operation, Verb, type StateAnswer } from './operation.js';
+import { ignore, NO_CLAIM, Operation, Verb, type StateAnswer } from './protocol/operation.js';
 import { Primary, type PrimaryContext } from './primary.js';
-import { NotYet, sanitized } from './redis-error.js';
-import type { Topology } from './topologies/topology.js';
-import { WakeUps } from './wake-ups.js';
+import { TransientError, sanitized } from './connection/redis-error.js';
+import type { Topology } from './topology/topology.js';
+import { WakeUps } from './connection/wake-ups.js';
 
 const BOOT_TIMEOUT = 3000;
 
@@ -60,7 +60,7 @@ export class RedisConnection implements StoreConnection {
       const problems = this.problems();
       const fault = problems.find((problem) => problem instanceof LockUsageError);
       if (fault) throw fault;
-      const pending = problems[0] ? problems.some((problem) => problem instanceof NotYet) : this.wakeUps.starting;
+      const pending = problems[0] ? problems.some((problem) => problem instanceof TransientError) : this.wakeUps.starting;
       if (pending && now() < deadline) continue;
       if (problems[0]) this.logger.warn(`Starting while Redis is unavailable: ${problems[0].message}`);
       return;
@@ -68,7 +68,7 @@ export class RedisConnection implements StoreConnection {
   }
 
   /** A quorum gives each bid a `rank`, the same on every node. */
-  acquire(bid: Bid, done: (answer: BidAnswer) => void, rank = 0): void {
+  acquire(bid: AcquireRequest, done: (answer: AcquireAnswer) => void, rank = 0): void {
     const operation = new Operation(Verb.acquire, this.prefix + bid.key, bid, Math.max(bid.ttl, bid.minHold), done);
     operation.lease = Math.max(bid.ttl, bid.rivalLease);
     operation.flag = bid.queue || rank > 0;

@@ -1,7 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import type { Redis } from 'ioredis';
-import { now } from '../../core/clock.js';
-import { isDenied } from './redis-error.js';
+import { now } from '../../core/runtime/clock.js';
+import { isDenied } from './connection/redis-error.js';
 
 /** What a server says of itself. */
 export interface ServerReport {

@@ -1,4 +1,4 @@
-import { LockUsageError } from '../../../core/errors.js';
+import { LockUsageError } from '../../../core/api/errors.js';
 import type { ServerReport } from '../server-report.js';
 
 /** Keeps locks out of reach of the server's eviction policy. */

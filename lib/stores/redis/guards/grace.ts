@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { now } from '../../../core/clock.js';
-import { LockUsageError } from '../../../core/errors.js';
-import { NotYet, sanitized } from '../redis-error.js';
+import { now } from '../../../core/runtime/clock.js';
+import { LockUsageError } from '../../../core/api/errors.js';
+import { TransientError, sanitized } from '../connection/redis-error.js';
 import type { ServerReport } from '../server-report.js';
 import type { LossMarker } from './loss-marker.js';
 
@@ -28,7 +28,7 @@ export class Grace {
   /** No grant before then, however short its lease. */
   private opensAt = -Infinity;
   private moved = false;
-  private unsettled: Error | undefined = new NotYet('Redis has only just started or been promoted');
+  private unsettled: Error | undefined = new TransientError('Redis has only just started or been promoted');
   private last: { runId?: string; promotion?: string; at: number } | undefined;
 
   constructor(
@@ -41,7 +41,7 @@ export class Grace {
   pause(lease: number, time: number): Error | undefined {
     const left = Math.max(this.lossAt + lease, this.opensAt) - time;
     if (left <= 0) return this.unsettled;
-    return new NotYet(`Redis restarted or failed over, so grants pause for another ${Math.ceil(left)} ms`);
+    return new TransientError(`Redis restarted or failed over, so grants pause for another ${Math.ceil(left)} ms`);
   }
 
   recovering(time: number): boolean {

@@ -1,10 +1,10 @@
 import type { Redis } from 'ioredis';
-import { now } from '../../../core/clock.js';
-import { LockUsageError } from '../../../core/errors.js';
-import type { StoreClient } from '../../../core/lock-store.js';
-import type { Link } from '../link.js';
-import { Verb, type Operation } from '../operation.js';
-import { isDenied } from '../redis-error.js';
+import { now } from '../../../core/runtime/clock.js';
+import { LockUsageError } from '../../../core/api/errors.js';
+import type { StoreClient } from '../../../core/store/lock-store.js';
+import type { Link } from '../connection/link.js';
+import { Verb, type Operation } from '../protocol/operation.js';
+import { isDenied } from '../connection/redis-error.js';
 import { askServer, type ServerReport } from '../server-report.js';
 import { Eviction } from './eviction.js';
 import { Grace } from './grace.js';

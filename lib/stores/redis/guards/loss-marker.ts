@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parseClaimName } from '../../../core/client-name.js';
-import { now } from '../../../core/clock.js';
-import type { Claim, KeyState, LeaseAnswer, StoreClient } from '../../../core/lock-store.js';
-import { NO_CLAIM } from '../operation.js';
+import { parseClaimName } from '../../../core/store/client-name.js';
+import { now } from '../../../core/runtime/clock.js';
+import type { Claim, KeyState, LeaseAnswer, StoreClient } from '../../../core/store/lock-store.js';
+import { NO_CLAIM } from '../protocol/operation.js';
 
 /** Newcomers read the marker up to this long after the loss even if every lease is short. */
 const MARGIN = 3000;

@@ -1,6 +1,6 @@
-import { now } from '../../../core/clock.js';
-import type { Link } from '../link.js';
-import { NotYet } from '../redis-error.js';
+import { now } from '../../../core/runtime/clock.js';
+import type { Link } from '../connection/link.js';
+import { TransientError } from '../connection/redis-error.js';
 import type { ServerReport } from '../server-report.js';
 
 /** How long WAIT may block the connection. */
@@ -55,7 +55,7 @@ export class ReplicaAcks {
   /** A replica that falls silent may be taking over, so grants pause while a failover could show itself. */
   pause(ttl: number, time: number): Error | undefined {
     if (!this.drop || time >= this.drop.at + Math.min(0.75 * ttl, LONGEST_PAUSE)) return undefined;
-    return new NotYet('a replica does not acknowledge writes, so grants pause');
+    return new TransientError('a replica does not acknowledge writes, so grants pause');
   }
 
   /** Forgets the replicas of another primary. */

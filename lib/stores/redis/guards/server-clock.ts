@@ -1,6 +1,6 @@
 import { performance } from 'node:perf_hooks';
-import { now } from '../../../core/clock.js';
-import { TOKENS_PER_GRANT } from '../../../core/lock-store.js';
+import { now } from '../../../core/runtime/clock.js';
+import { TOKENS_PER_GRANT } from '../../../core/store/lock-store.js';
 import type { ServerReport } from '../server-report.js';
 
 /** Less than this, in milliseconds, is not taken for a step. */

@@ -1,5 +1,5 @@
-import type { Link } from '../link.js';
-import { ignore, NO_CLAIM, Operation, Verb } from '../operation.js';
+import type { Link } from '../connection/link.js';
+import { ignore, NO_CLAIM, Operation, Verb } from '../protocol/operation.js';
 
 const KEYS_PER_STEP = 1000;
 

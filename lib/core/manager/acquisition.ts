@@ -1,0 +1,82 @@
+import type { AsyncResource } from 'node:async_hooks';
+import { now } from '../runtime/clock.js';
+import { LockBusyError, LockUnavailableError, type LockKey } from '../api/errors.js';
+import { Handle } from './handle.js';
+import type { Hold } from '../reentrancy/hold.js';
+import type { KeyTable } from './key-table.js';
+import type { ResolvedOptions } from '../api/lock-options.js';
+import { findInScope } from '../reentrancy/scope.js';
+import { takeSeveral } from './several-keys.js';
+import { closingError, type Wish } from '../queue/waiter.js';
+
+/** The innermost lock of this app instance that the running code is inside, on `key` or on any. */
+export function enclosingLock(table: KeyTable, key?: string): Handle | undefined {
+  return findInScope((lock) => ((lock as Handle).holdOf(table, key) ? (lock as Handle) : undefined));
+}
+
+/** One call on its way to a handle: it re-enters or queues for each key, and reports how the wait ended. */
+export class Acquisition implements Wish<Hold> {
+  readonly since = now();
+  private readonly context: AsyncResource | undefined;
+
+  constructor(
+    private readonly table: KeyTable,
+    private readonly key: LockKey,
+    readonly terms: ResolvedOptions,
+    private readonly resolve: (handle: Handle) => void,
+    private readonly reject: (error: unknown) => void,
+  ) {
+    this.context = table.events.capture();
+  }
+
+  start(): void {
+    const { key, since } = this;
+    if (typeof key === 'string') return this.take(key, this, since);
+    takeSeveral(key, this.terms, (one, terms) => {
+      // Each first try gets its own time for an answer, while every wait ends at the call's one deadline.
+      const time = now();
+      const from = terms.wait === this.terms.wait ? since : time;
+      return new Promise((grant, refuse) => this.take(one, { terms, since: from, grant, refuse }, time));
+    }).then(
+      (holds) => this.succeed(holds),
+      (error: unknown) => this.refuse(error),
+    );
+  }
+
+  grant(hold: Hold): void {
+    this.succeed([hold]);
+  }
+
+  refuse(error: unknown): void {
+    const { key, context } = this;
+    const { events } = this.table;
+    this.reject(error);
+    if (!events.observed) return;
+    const waited = now() - this.since;
+    if (error instanceof LockBusyError) events.emit({ type: 'busy', key, waited }, context);
+    else if (error instanceof LockUnavailableError) events.emit({ type: 'unavailable', key, waited, error }, context);
+  }
+
+  private take(key: string, wish: Wish<Hold>, time: number): void {
+    const { table } = this;
+    if (wish.terms.signal?.aborted) return wish.refuse(wish.terms.signal.reason);
+    const hold = enclosingLock(table, key)?.holdOf(table, key);
+    if (hold) return hold.reenter(wish, time);
+    // While the app closes, a holder may still take another key to finish its work.
+    if (table.phase === 'closed' || (table.phase === 'closing' && !enclosingLock(table))) {
+      wish.refuse(closingError(key));
+    } else table.join(key, wish, time);
+  }
+
+  private succeed(holds: readonly Hold[]): void {
+    const { key, table, context } = this;
+    const time = now();
+    const handle = new Handle(table, key, holds, this.terms, time, context);
+    if (table.events.observed && !handle.nested) {
+      // One job later, so that it follows the `released` of a holder who passed the lock on.
+      const event = { type: 'acquired', key, token: handle.token, waited: time - this.since } as const;
+      void Promise.resolve().then(() => table.events.emit(event, context));
+    }
+    this.resolve(handle);
+  }
+}

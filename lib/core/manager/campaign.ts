@@ -1,0 +1,57 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { detached } from '../runtime/detached.js';
+import { LockLostError, LockUsageError, type LockKey } from '../api/errors.js';
+import type { Handle } from './handle.js';
+import type { KeyTable } from './key-table.js';
+import type { Leadership } from '../api/leadership.js';
+import { isInside } from '../reentrancy/scope.js';
+
+/** The pause between two terms, in which another instance can take over from one that keeps failing. */
+const RECESS = 250;
+
+/** Waits for the lock, unless the signal aborts, and runs the function under it. */
+export type Stand = (signal: AbortSignal, term: (lock: Handle) => unknown) => Promise<unknown>;
+
+export class Campaign implements Leadership {
+  readonly finished: Promise<void>;
+  readonly #table: KeyTable;
+  private readonly stopped = new AbortController();
+  private lock: Handle | undefined;
+
+  constructor(table: KeyTable, key: LockKey, stand: Stand, fn: (lock: Handle) => unknown) {
+    this.#table = table;
+    this.finished = detached(() => this.run(key, stand, fn));
+  }
+
+  get isLeader(): boolean {
+    return this.lock !== undefined && !this.lock.ended && !this.lock.signal.aborted;
+  }
+
+  async stop(): Promise<void> {
+    this.stopped.abort();
+    this.lock?.dismiss('is being handed over: this leader was told to stop');
+    // A leader that stops itself cannot wait for its own end.
+    if (!isInside(this.lock)) await this.finished;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.stop();
+  }
+
+  private async run(key: LockKey, stand: Stand, fn: (lock: Handle) => unknown): Promise<void> {
+    const { signal } = this.stopped;
+    while (!signal.aborted && !this.#table.draining) {
+      try {
+        await stand(signal, (lock) => (signal.aborted ? undefined : fn((this.lock = lock))));
+      } catch (error) {
+        if (signal.aborted) return;
+        const expected = error instanceof LockLostError || this.lock?.signal.aborted;
+        if (!expected) this.#table.logger.error(`Leading ${JSON.stringify(key)} failed: ${String(error)}`);
+        if (error instanceof LockUsageError && !this.lock) return;
+      } finally {
+        this.lock = undefined;
+      }
+      await sleep(RECESS, undefined, { signal }).catch(() => undefined);
+    }
+  }
+}

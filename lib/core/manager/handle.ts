@@ -1,0 +1,165 @@
+import type { AsyncResource } from 'node:async_hooks';
+import { now } from '../runtime/clock.js';
+import { detached } from '../runtime/detached.js';
+import type { Duration } from '../api/duration.js';
+import { LockLostError, type LockKey } from '../api/errors.js';
+import type { Hold } from '../reentrancy/hold.js';
+import type { LockHandle } from '../api/lock-handle.js';
+import { toTtl, type ResolvedOptions } from '../api/lock-options.js';
+import { invalidValue } from '../api/invalid-value.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { runInside } from '../reentrancy/scope.js';
+import type { Timer } from '../runtime/timer-heap.js';
+import type { Turn } from '../lease/turn.js';
+
+/** A loss is logged once, by whichever of the calls that share the lease is still running. */
+const logged = new WeakSet<LockLostError>();
+
+/** One call's holds, as the caller sees them. Its own alarm is `maxHold`. */
+export class Handle implements LockHandle, Timer {
+  readonly token: number;
+  /** Whether every key was re-entered. */
+  readonly nested: boolean;
+  ended = false;
+  /** Called once, on the release or the loss. */
+  onEnd: (() => void) | undefined;
+  dueAt = Infinity;
+  heapIndex = -1;
+  // Private to the language, so that logging a handle cannot print the connection's settings.
+  readonly #runtime: Runtime;
+  readonly #holds: readonly Hold[];
+  #controller: AbortController | undefined;
+  #lost: LockLostError | undefined;
+  #told = false;
+
+  constructor(
+    runtime: Runtime,
+    readonly key: LockKey,
+    holds: readonly Hold[],
+    private readonly terms: ResolvedOptions,
+    private readonly grantedAt: number,
+    private readonly context: AsyncResource | undefined,
+  ) {
+    this.#runtime = runtime;
+    this.#holds = holds;
+    this.token = holds[0]!.token;
+    this.nested = true;
+    for (const hold of holds) {
+      hold.watcher = this;
+      if (!hold.parent) this.nested = false;
+      if (terms.minHold > 0) hold.lease.keepUntil = Math.max(hold.lease.keepUntil, grantedAt + terms.minHold);
+    }
+    if (terms.maxHold < Infinity) runtime.chores.set(this, grantedAt + terms.maxHold);
+  }
+
+  get signal(): AbortSignal {
+    this.loss();
+    this.#controller ??= new AbortController();
+    if (this.#lost) this.#controller.abort(this.#lost);
+    return this.#controller.signal;
+  }
+
+  tokenOf(key: string): number {
+    const hold = this.holdOf(this.#runtime, key);
+    if (!hold) throw invalidValue('The argument of tokenOf', key, 'one of the keys of this lock');
+    return hold.token;
+  }
+
+  assertHeld(): void {
+    const loss = this.loss();
+    this.#told = loss !== undefined;
+    if (loss) throw loss;
+    if (this.ended) throw new LockLostError('is not held: it has been released', { key: this.#holds[0]!.key });
+  }
+
+  async extend(ttl: Duration): Promise<void> {
+    const ms = toTtl(ttl);
+    this.assertHeld();
+    try {
+      await Promise.all(this.#holds.map((hold) => hold.lease.extend(ms)));
+    } finally {
+      this.#told = this.#lost !== undefined;
+    }
+  }
+
+  async release(): Promise<void> {
+    if (this.ended) return;
+    const loss = await this.end();
+    if (loss && !this.#told && !this.#controller) throw loss;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.release();
+  }
+
+  run<T>(fn: (lock: LockHandle) => T): T {
+    this.assertHeld();
+    return runInside(this, fn);
+  }
+
+  /** The hold on `key`, or the first one, if this lock belongs to that app instance. */
+  holdOf(runtime: Runtime, key: string | undefined): Hold | undefined {
+    return runtime === this.#runtime ? this.#holds.find((hold) => key === undefined || hold.key === key) : undefined;
+  }
+
+  loss(time = now()): LockLostError | undefined {
+    if (this.ended) return this.#lost;
+    if (time >= this.dueAt) this.onTimer();
+    for (const hold of this.#holds) {
+      const loss = hold.lease.loss(time);
+      if (loss) this.lose(loss);
+    }
+    return this.#lost;
+  }
+
+  /** Closes the holds, and resolves with the loss if there was one. Never rejects. */
+  end(): Promise<LockLostError | undefined> {
+    return new Promise((resolve) => {
+      const time = now();
+      this.loss(time);
+      if (this.ended) return resolve(this.#lost);
+      this.ended = true;
+      this.notifyEnd();
+      const { chores, events } = this.#runtime;
+      chores.cancel(this);
+      let open = this.#holds.length;
+      const closed = (loss: LockLostError | undefined, turn?: Turn): void => {
+        if (loss) this.lose(loss);
+        if (--open > 0) return;
+        if (turn) turn.defer(() => resolve(this.#lost));
+        else resolve(this.#lost);
+        if (!events.observed || this.#lost || this.nested) return;
+        events.emit({ type: 'released', key: this.key, token: this.token, held: time - this.grantedAt }, this.context);
+      };
+      for (const hold of this.#holds) hold.close(time, closed);
+    });
+  }
+
+  onTimer(): void {
+    for (const { lease } of this.#holds) lease.lose(`it was held past its maxHold of ${this.terms.maxHold} ms`);
+  }
+
+  lose(error: LockLostError): void {
+    if (this.#lost) return;
+    this.#lost = error;
+    this.notifyEnd();
+    const { events, logger } = this.#runtime;
+    detached(() => this.#controller?.abort(error));
+    if (!logged.has(error)) logger.error(error.message);
+    logged.add(error);
+    if (this.nested) return;
+    const { key, token } = this;
+    if (events.observed) events.emit({ type: 'lost', key, token, held: now() - this.grantedAt, error }, this.context);
+  }
+
+  /** Aborts the signal while the lease goes on, so that the holder can wind down in safety. */
+  dismiss(reason: string): void {
+    const error = new LockLostError(reason, { key: this.#holds[0]!.key });
+    detached(() => (this.#controller ??= new AbortController()).abort(error));
+  }
+
+  private notifyEnd(): void {
+    this.onEnd?.();
+    this.onEnd = undefined;
+  }
+}

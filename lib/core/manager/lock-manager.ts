@@ -1,0 +1,161 @@
+import type { Observable } from 'rxjs';
+import { Acquisition, enclosingLock } from './acquisition.js';
+import { enterOnGrant } from '../reentrancy/after-grant.js';
+import { Campaign, type Stand } from './campaign.js';
+import { now } from '../runtime/clock.js';
+import { toMilliseconds } from '../api/duration.js';
+import { LockBusyError, type LockKey } from '../api/errors.js';
+import type { Handle } from './handle.js';
+import { KeyTable } from './key-table.js';
+import type { Leadership } from '../api/leadership.js';
+import type { LockEvent } from '../api/lock-events.js';
+import type { LockHandle } from '../api/lock-handle.js';
+import { checkKey } from '../api/lock-key.js';
+import {
+  checkOptions,
+  DEFAULT_TERMS,
+  toTerms,
+  type LockOptions,
+  type LockSettings,
+  type ResolvedOptions,
+} from '../api/lock-options.js';
+import type { LockInfo, LockLogger, LockStore } from '../store/lock-store.js';
+import { checkStore, inspectLock, revokeHolders } from './operations.js';
+import { invalidValue } from '../api/invalid-value.js';
+
+type Work<T> = (lock: LockHandle) => T | PromiseLike<T>;
+type LeadOptions = Omit<LockOptions, 'wait' | 'signal'>;
+
+/** The locks of one app instance. */
+export class LockManager {
+  /** What happens to this instance's locks. A listener that throws is logged, and harms no lock. */
+  readonly events$: Observable<LockEvent>;
+  private readonly table: KeyTable;
+  private readonly defaults: ResolvedOptions;
+  private readonly tryDefaults: ResolvedOptions;
+  private readonly shutdownTimeout: number;
+  private readonly campaigns = new Set<Campaign>();
+  private closed: Promise<void> | undefined;
+
+  constructor(store: LockStore, { ttl, wait, shutdownTimeout }: LockSettings, logger: LockLogger) {
+    this.defaults = toTerms({ ttl, wait }, DEFAULT_TERMS);
+    this.tryDefaults = { ...this.defaults, wait: 0 };
+    this.shutdownTimeout = toMilliseconds('shutdownTimeout', shutdownTimeout ?? 10_000, 0);
+    this.table = new KeyTable(store, logger, this.defaults.ttl);
+    this.events$ = this.table.events.stream;
+  }
+
+  /** Runs `fn` under the lock. Its own error reaches the caller as it is; otherwise a lost lock rejects. */
+  withLock<T>(key: LockKey, fn: Work<T>): Promise<T>;
+  withLock<T>(key: LockKey, options: LockOptions | undefined, fn: Work<T>): Promise<T>;
+  async withLock<T>(key: LockKey, second: LockOptions | Work<T> | undefined, third?: Work<T>): Promise<T> {
+    const fn = workOf(second, third);
+    const lock = await this.obtain(key, fn === second ? undefined : (second as LockOptions), this.defaults);
+    let result: T;
+    try {
+      result = await lock.run(fn);
+    } catch (error) {
+      await lock.end();
+      throw error;
+    }
+    const loss = await lock.end();
+    if (loss) throw loss;
+    return result;
+  }
+
+  /** Waits for the lock. The caller releases it, most simply with `await using`. */
+  acquire(key: LockKey, options?: LockOptions): Promise<LockHandle> {
+    return enterOnGrant(this.obtain(key, options, this.defaults)).then(unlessLost);
+  }
+
+  /** As `acquire`, but `wait` defaults to 0, and the result is null when the lock is busy, and only then. */
+  tryAcquire(key: LockKey, options?: LockOptions): Promise<LockHandle | null> {
+    return enterOnGrant(this.obtain(key, options, this.tryDefaults)).then(unlessLost, (error: unknown) => {
+      if (error instanceof LockBusyError) return null;
+      throw error;
+    });
+  }
+
+  /** The innermost lock that this call runs under, on `key` or on any. */
+  current(key?: string): LockHandle | undefined {
+    return enclosingLock(this.table, key);
+  }
+
+  /** Who holds the key, and how many app instances wait for it. */
+  inspect(key: string): Promise<LockInfo> {
+    return inspectLock(this.table, key);
+  }
+
+  /** Frees the key from its present holders. Resolves once each has been told, or its lease has run out. */
+  forceRelease(key: string): Promise<void> {
+    return revokeHolders(this.table, key);
+  }
+
+  /** Campaigns until stopped or shut down. `fn` is one term as leader, and should end when its signal aborts. */
+  lead(key: LockKey, fn: Work<unknown>): Leadership;
+  lead(key: LockKey, options: LeadOptions | undefined, fn: Work<unknown>): Leadership;
+  lead(key: LockKey, second: LeadOptions | Work<unknown> | undefined, third?: Work<unknown>): Leadership {
+    const fn = workOf(second, third);
+    const options = fn === second ? {} : ((second as LeadOptions | undefined) ?? {});
+    checkKey(key);
+    checkOptions(options);
+    const stand: Stand = (signal, term) =>
+      this.withLock(key, { ...options, wait: Infinity, signal }, term as typeof fn);
+    const campaign = new Campaign(this.table, key, stand, fn);
+    this.campaigns.add(campaign);
+    void campaign.finished.then(() => this.campaigns.delete(campaign));
+    return campaign;
+  }
+
+  /** Rejects with a `LockUnavailableError` unless a lock could be granted now. */
+  checkHealth(): Promise<void> {
+    return checkStore(this.table);
+  }
+
+  protected async start(): Promise<void> {
+    try {
+      await this.table.connection.ready();
+    } catch (error) {
+      this.table.evict();
+      await this.close();
+      throw error;
+    }
+  }
+
+  /** The first half of closing: leaders step down, waiters are refused, and the holders' time starts to run. */
+  protected drain(): void {
+    const { table } = this;
+    if (table.draining) return;
+    for (const campaign of this.campaigns) void campaign.stop();
+    table.drain();
+    table.deadlines.set({ dueAt: 0, heapIndex: -1, onTimer: () => table.evict() }, now() + this.shutdownTimeout);
+  }
+
+  /** The second half: no new work is admitted, and the connections close once the holders have finished. */
+  protected close(): Promise<void> {
+    this.drain();
+    if (this.table.phase === 'draining') this.table.phase = 'closing';
+    return (this.closed ??= this.table.idle().then(() => this.table.close()));
+  }
+
+  private obtain(key: LockKey, options: LockOptions | undefined, defaults: ResolvedOptions): Promise<Handle> {
+    return new Promise((resolve, reject) => {
+      checkKey(key);
+      new Acquisition(this.table, key, toTerms(options, defaults), resolve, reject).start();
+    });
+  }
+}
+
+function workOf<T>(second: unknown, third: Work<T> | undefined): Work<T> {
+  const fn = third ?? second;
+  if (typeof fn !== 'function') throw invalidValue('The last argument', fn, 'the function to run under the lock');
+  return fn as Work<T>;
+}
+
+/** The process can stall between the grant and the caller's turn to run. */
+function unlessLost(lock: Handle): Handle {
+  const loss = lock.loss();
+  if (!loss) return lock;
+  void lock.end();
+  throw loss;
+}

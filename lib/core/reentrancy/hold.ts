@@ -1,0 +1,94 @@
+import { LockUsageError, type LockLostError } from '../api/errors.js';
+import type { Ended, Lease, LeaseUser } from '../lease/lease.js';
+import { List } from '../runtime/list.js';
+import { limitConflict, type Busy, type Kind } from '../store/lock-store.js';
+import { overcrowding, Waiter, type Line, type Wish } from '../queue/waiter.js';
+
+/** The obstacle when the holder is in this process. */
+export const HELD_HERE: Busy = { status: 'busy', holder: '', expiresIn: 0 };
+
+/**
+ * One caller's use of a lease. Re-entry makes a child hold, and children take turns unless the lease is for reading.
+ * A hold gives way only when it is closed and no child is inside, so a nested call may outlive its parent.
+ */
+export class Hold implements LeaseUser, Line<Hold> {
+  previous: LeaseUser | undefined;
+  next: LeaseUser | undefined;
+  readonly token: number;
+  readonly closing = false;
+  open = true;
+  watcher: { lose(error: LockLostError): void } | undefined;
+  private inside = 0;
+  private turns: List<Waiter<Hold>> | undefined;
+
+  constructor(
+    readonly lease: Lease,
+    readonly parent?: Hold,
+  ) {
+    this.token = lease.token;
+    lease.users.push(this);
+  }
+
+  get key(): string {
+    return this.lease.key;
+  }
+
+  reenter(wish: Wish<Hold>, time: number): void {
+    const { key, lease } = this;
+    const error = lease.loss(time) ?? this.mismatch(wish.terms.kind) ?? overcrowding(key, this.turns?.size ?? 0);
+    if (error) return wish.refuse(error);
+    if (this.inside === 0 || lease.kind === 'read') {
+      this.inside++;
+      return wish.grant(new Hold(lease, this));
+    }
+    const waiter = new Waiter(lease.runtime, this, wish);
+    (this.turns ??= new List()).push(waiter);
+    waiter.onTimer(time);
+  }
+
+  close(time: number, done: Ended): void {
+    this.open = false;
+    this.watcher = undefined;
+    Hold.giveWay(this, time, done);
+  }
+
+  lose(error: LockLostError): void {
+    this.watcher?.lose(error);
+    for (const waiter of this.turns?.toArray() ?? []) waiter.abort(error);
+  }
+
+  obstacle(): Busy {
+    return HELD_HERE;
+  }
+
+  remove(waiter: Waiter<Hold>): void {
+    this.turns?.remove(waiter);
+  }
+
+  private static giveWay(closed: Hold, time: number, done: Ended): void {
+    const { lease } = closed;
+    let hold = closed;
+    while (!hold.open && hold.inside === 0) {
+      lease.users.remove(hold);
+      if (!hold.parent) return lease.finish(time, done);
+      hold = hold.parent;
+      const next = hold.turns?.first;
+      if (next) next.grant(new Hold(lease, hold));
+      else hold.inside--;
+    }
+    done(lease.loss(time));
+  }
+
+  private mismatch(kind: Kind): LockUsageError | undefined {
+    const held = this.lease.kind;
+    if (kind === held || held === 'write') return undefined;
+    const reason =
+      limitConflict(kind, held) ??
+      `is held here ${describe(held)}, so taking it ${describe(kind)} would deadlock. Take the write lock first`;
+    return new LockUsageError(reason, { key: this.key });
+  }
+}
+
+function describe(kind: Kind): string {
+  return typeof kind === 'number' ? `with limit ${kind}` : `in mode '${kind}'`;
+}

@@ -1,0 +1,136 @@
+/** Exclusive, shared without a limit, or shared by at most this many holders. */
+export type Kind = 'write' | 'read' | number;
+
+/** How many tokens above its own an exclusive grant may hand to local callers. Stores never issue these again. */
+export const TOKENS_PER_GRANT = 1000;
+
+/** How long a place in a key's queue outlives the last attempt, so that a dead waiter delays nobody for longer. */
+export const PLACE_TTL = 1200;
+
+/** An unanswered request cannot take effect later than this many milliseconds after it was sent. */
+export const REQUEST_TTL = 2000;
+
+/** One acquisition of one key. Its id stays the same across retries, which makes every request safe to repeat. */
+export interface Claim {
+  readonly key: string;
+  /** Unique within the client. */
+  readonly id: number;
+  readonly kind: Kind;
+  /** The lease, in milliseconds. */
+  readonly ttl: number;
+  /** The highest token used under this claim, or 0. */
+  readonly token: number;
+  /** The token that the store issued. */
+  readonly firstToken?: number;
+}
+
+export interface AcquireRequest extends Claim {
+  readonly minHold: number;
+  /** Whether to keep a place in the queue when the key is busy. */
+  readonly queue: boolean;
+  /** When the claim was first made, in epoch milliseconds. */
+  readonly since: number;
+  /** The longest lease seen on the key, which a store that has lost its data must sit out. */
+  readonly rivalLease: number;
+}
+
+/** No usable answer. If the request was `sent`, it may have taken effect, or may yet. */
+export interface Failure {
+  readonly status: 'failed';
+  readonly error: Error;
+  readonly sent: boolean;
+}
+
+export interface Busy {
+  readonly status: 'busy';
+  /** The holder whose lease ends last, or '' when only earlier waiters are in the way. */
+  readonly holder: string;
+  readonly expiresIn: number;
+  /** The key holds a value that is not one of our locks. */
+  readonly foreign?: true;
+  /** The store kept a place in the queue although the bid asked for none. */
+  readonly queued?: true;
+}
+
+export type AcquireAnswer =
+  | { readonly status: 'granted'; readonly token: number }
+  | { readonly status: 'refused'; readonly reason: string }
+  | Busy
+  | Failure;
+
+export type LeaseAnswer = { readonly status: 'ok' | 'gone' | 'revoked' } | Failure;
+
+interface LockHolder {
+  readonly host: string;
+  readonly pid: number;
+  readonly token: number;
+  /** Milliseconds until the lease runs out, unless it is renewed. */
+  readonly expiresIn: number;
+}
+
+export interface LockInfo {
+  readonly holders: readonly LockHolder[];
+  /** How many app instances wait for the key. */
+  readonly waiting: number;
+}
+
+/** A key as a store sees it. A name is `<client name>#<claim id>`. */
+export interface KeyState {
+  readonly holders: readonly { readonly name: string; readonly token: number; readonly expiresIn: number }[];
+  readonly waiters: readonly string[];
+  readonly foreign: boolean;
+}
+
+export interface LockLogger {
+  warn(message: string): void;
+  error(message: string): void;
+}
+
+/** What a store may ask of the app instance that it serves. */
+export interface StoreClient {
+  /** Unique, with no white space and no `#`. */
+  readonly name: string;
+  readonly logger: LockLogger;
+  /** The longest lease that this client is set up for or has asked for. */
+  readonly longestLease: number;
+  /** A hint that this claim should ask again: its turn may have come, or it may have been revoked. */
+  wake(key: string, id: number): void;
+  /** The same hint for every claim. */
+  wakeAll(): void;
+}
+
+/**
+ * One client's way to a store. Each request is one attempt: waiting, renewal and retries belong to the core.
+ * `done` is called exactly once, never synchronously. These are callbacks because, under AsyncLocalStorage,
+ * promises are the largest cost of a lock.
+ */
+export interface StoreConnection {
+  /** Resolves once locks can be granted or the store has proved unreachable. Rejects if it is unfit for locks. */
+  ready(): Promise<void>;
+  acquire(bid: AcquireRequest, done: (answer: AcquireAnswer) => void): void;
+  /** Makes the lease last at least `ms` from now. */
+  renew(claim: Claim, ms: number, done: (answer: LeaseAnswer) => void): void;
+  /** Gives up the hold or the place in the queue. The key stays taken for `linger` milliseconds. */
+  release(claim: Claim, linger: number, done: (answer: LeaseAnswer) => void): void;
+  /** Reads a key, after stopping the renewals of the holders named in `revoke` and waking them. */
+  inspect(key: string, revoke: readonly string[]): Promise<KeyState>;
+  /** Rejects unless a lock could be granted now. */
+  check(): Promise<void>;
+  close(): void;
+}
+
+/** Where locks live. Also the injection token that a test overrides. */
+export abstract class LockStore {
+  abstract connect(client: StoreClient): StoreConnection;
+}
+
+/** Whether a claim of this kind may join `count` holders of kind `held`. */
+export function admits(kind: Kind, held: Kind | undefined, count: number): boolean {
+  return held === undefined || (kind === held && (kind === 'read' || (kind !== 'write' && count < kind)));
+}
+
+/** Why two kinds cannot be used on one key, if so. */
+export function limitConflict(kind: Kind, other: Kind | undefined): string | undefined {
+  if (typeof kind !== 'number' || typeof other !== 'number' || kind === other) return undefined;
+  return `is in use with limit ${other}, so limit ${kind} is refused. Give every caller of a key the same limit`;
+}
