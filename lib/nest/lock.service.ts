@@ -15,8 +15,7 @@ import { CHECKED_OPTIONS } from './redis-lock.module-definition.js';
 @Injectable()
 export class LockService extends LockManager implements OnModuleInit, BeforeApplicationShutdown, OnApplicationShutdown {
   constructor(@Inject(LockStore) store: LockStore, @Inject(CHECKED_OPTIONS) settings: LockSettings) {
-    const { ttl, wait, shutdownTimeout } = settings;
-    super(store, { ttl, wait, shutdownTimeout }, new Logger(LockService.name));
+    super(store, settings, new Logger(LockService.name));
   }
 
   onModuleInit(): Promise<void> {

@@ -1,9 +1,15 @@
+import type { Duration } from '../core/api/duration.js';
 import { LockUsageError } from '../core/api/errors.js';
 import type { LockStore } from '../core/store/lock-store.js';
 import { invalidValue } from '../core/api/invalid-value.js';
 import { duplicateIn, QuorumConnection } from './quorum/quorum-connection.js';
 import { toClusterDeployment, toDeployment, type ClusterSource, type RedisSource } from './redis/connection/settings.js';
 import { RedisConnection } from './redis/redis-connection.js';
+
+export interface Credentials {
+  readonly username?: string;
+  readonly password: string;
+}
 
 /** Where locks live. Exactly one of `redis`, `cluster`, `quorum` and `store` is required. */
 export interface StoreOptions {
@@ -17,6 +23,15 @@ export interface StoreOptions {
   readonly store?: LockStore;
   /** Lock `k` lives in the Redis key `prefix + k`. Default: `'lock:'`. */
   readonly prefix?: string;
+  /**
+   * How long an instance trusts its locks with no confirmed contact, and so the longest pause after Redis loses data.
+   * Default: 10 s, and while the instance holds a lock with a longer `ttl`, that `ttl`, up to 60 s.
+   */
+  readonly heartbeatTimeout?: Duration;
+  /** Gives the current password or token. It is asked for each new connection, and again before a token expires. */
+  readonly credentials?: () => Credentials | PromiseLike<Credentials>;
+  /** Accepts a server that can evict any key. Locks are then not exclusive. Default: `false`. */
+  readonly allowEviction?: boolean;
 }
 
 const CHOICES = ['redis', 'cluster', 'quorum', 'store'] as const;

@@ -31,6 +31,10 @@ export interface LockSettings {
   readonly wait?: Duration;
   /** How long holders may go on once the app starts to close. Default: 10 s. */
   readonly shutdownTimeout?: Duration;
+  /** Whether code inside a hold may take the same key again. Default: `true`. */
+  readonly reentrant?: boolean;
+  /** Called in the caller's context for each lock, which then stays held until the promise settles. */
+  readonly releaseAfter?: () => PromiseLike<unknown> | undefined;
 }
 
 /** The options of one lock, checked and complete. Times are milliseconds. */

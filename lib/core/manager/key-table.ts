@@ -4,7 +4,7 @@ import { detached } from '../runtime/detached.js';
 import type { Hold } from '../reentrancy/hold.js';
 import { KeyQueue } from '../queue/key-queue.js';
 import { LockEvents } from '../api/lock-events.js';
-import type { LockLogger, LockStore, StoreClient, StoreConnection } from '../store/lock-store.js';
+import type { HeldClaim, LockLogger, LockStore, StoreClient, StoreConnection } from '../store/lock-store.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { TimerHeap } from '../runtime/timer-heap.js';
 import { closingError, type Wish } from '../queue/waiter.js';
@@ -68,6 +68,10 @@ export class KeyTable implements Runtime, StoreClient {
   wakeAll(): void {
     const time = now();
     for (const queue of this.queues.values()) queue.wake(time);
+  }
+
+  held(): HeldClaim[] {
+    return [...this.queues.values()].flatMap(({ leases }) => leases.toArray());
   }
 
   /** Turns the waiters away. From now on a caller gets one attempt. */

@@ -33,7 +33,7 @@ export class LockManager {
   private readonly table: KeyTable;
   private readonly defaults: ResolvedOptions;
   private readonly tryDefaults: ResolvedOptions;
-  private readonly shutdownTimeout: number;
+  protected readonly shutdownTimeout: number;
   private readonly campaigns = new Set<Campaign>();
   private closed: Promise<void> | undefined;
 
@@ -122,11 +122,16 @@ export class LockManager {
     }
   }
 
+  /** Ends every campaign. Locks are still granted. */
+  protected stepDown(): void {
+    for (const campaign of this.campaigns) void campaign.stop();
+  }
+
   /** The first half of closing: leaders step down, waiters are refused, and the holders' time starts to run. */
   protected drain(): void {
     const { table } = this;
     if (table.draining) return;
-    for (const campaign of this.campaigns) void campaign.stop();
+    this.stepDown();
     table.drain();
     table.deadlines.set({ dueAt: 0, heapIndex: -1, onTimer: () => table.evict() }, now() + this.shutdownTimeout);
   }

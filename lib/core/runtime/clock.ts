@@ -1,4 +1,29 @@
 import { performance } from 'node:perf_hooks';
+import { clearTimeout, setTimeout } from 'node:timers';
+import { detached } from './detached.js';
+
+/** The time and the timers of one app instance. Tests inject their own. */
+export interface Clock {
+  /** Milliseconds, never going back. */
+  now(): number;
+  /** Calls `fn` once, after at least `ms` milliseconds, outside any request or hold. */
+  setTimeout(fn: () => void, ms: number): Timeout;
+}
+
+/** A pending call. It keeps the process alive unless `unref` was called last. */
+export interface Timeout {
+  cancel(): void;
+  ref(): void;
+  unref(): void;
+}
+
+export const systemClock: Clock = {
+  now,
+  setTimeout(fn, ms) {
+    const timer = detached(() => setTimeout(fn, ms));
+    return { cancel: () => clearTimeout(timer), ref: () => void timer.ref(), unref: () => void timer.unref() };
+  },
+};
 
 const STEP = 50;
 const wallClock = Date.now;

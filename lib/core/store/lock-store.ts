@@ -81,6 +81,15 @@ export interface KeyState {
   readonly foreign: boolean;
 }
 
+/** A claim that its client holds now. A store puts it back after a loss of data, or ends it. */
+export interface HeldClaim extends Claim {
+  readonly firstToken: number;
+  /** The client counts on the store to keep the claim until then. */
+  readonly expiresAt: number;
+  /** Tells the holders, before it returns, that the lock was lost for this reason. */
+  lose(reason: string): void;
+}
+
 export interface LockLogger {
   warn(message: string): void;
   error(message: string): void;
@@ -97,6 +106,8 @@ export interface StoreClient {
   wake(key: string, id: number): void;
   /** The same hint for every claim. */
   wakeAll(): void;
+  /** The claims that are held now. Each is the object that `renew` and `release` are given. */
+  held(): HeldClaim[];
 }
 
 /**
@@ -112,6 +123,11 @@ export interface StoreConnection {
   renew(claim: Claim, ms: number, done: (answer: LeaseAnswer) => void): void;
   /** Gives up the hold or the place in the queue. The key stays taken for `linger` milliseconds. */
   release(claim: Claim, linger: number, done: (answer: LeaseAnswer) => void): void;
+  /**
+   * Nothing while the store vouches for this claim. Otherwise the event loop was blocked for too long, and nobody may
+   * rely on the claim until the promise resolves. By then the store vouches for it again, or has called its `lose`.
+   */
+  doubt(claim: Claim, time: number): Promise<void> | undefined;
   /** Reads a key, after stopping the renewals of the holders named in `revoke` and waking them. */
   inspect(key: string, revoke: readonly string[]): Promise<KeyState>;
   /** Rejects unless a lock could be granted now. */

@@ -36,6 +36,7 @@ export class InMemoryLockStore extends LockStore {
     return {
       ready: () => Promise.resolve(),
       check: () => Promise.resolve(),
+      doubt: () => undefined,
       close: () => undefined,
       acquire: (bid, done) => {
         const wake = (): void => client.wake(bid.key, bid.id);

@@ -79,6 +79,8 @@ export class QuorumConnection implements StoreConnection {
     this.nodes.forEach((node, index) => node.release(claim, linger, (answer) => receive(index, answer)));
   }
 
+  doubt(): undefined {}
+
   async inspect(key: string, revoke: readonly string[]): Promise<KeyState> {
     const states = await fromMajority(
       this.nodes.map((node) => node.inspect(key, revoke)),

@@ -97,6 +97,8 @@ export class RedisConnection implements StoreConnection {
     this.submit(Object.assign(new Operation(Verb.yield, this.prefix + claim.key, claim, 0, ignore), { rank }));
   }
 
+  doubt(): undefined {}
+
   async inspect(key: string, revoke: readonly string[]): Promise<KeyState> {
     for (const id of revoke) {
       this.submit(Object.assign(new Operation(Verb.revoke, this.prefix + key, NO_CLAIM, 0, ignore), { id }));
