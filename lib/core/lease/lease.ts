@@ -3,7 +3,7 @@ import { LockLostError, LockUnavailableError } from '../api/errors.js';
 import { List, type Linked } from '../runtime/list.js';
 import type { ResolvedOptions } from '../api/lock-options.js';
 import type { Kind, LeaseAnswer } from '../store/lock-store.js';
-import { release, type EndedClaim } from './release.js';
+import { isDenied, release, type EndedClaim } from './release.js';
 import type { Runtime } from '../runtime/runtime.js';
 import type { Timer } from '../runtime/timer-heap.js';
 import type { Turn } from './turn.js';
@@ -60,6 +60,9 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
   private renewing = false;
   private woken = false;
   private failure: Error | undefined;
+  /** Ends the wait for the store's answer to a doubt, since a lease can run out before that comes. */
+  private endDoubt: (() => void) | undefined;
+  private doubted: Promise<void> | undefined;
 
   constructor(
     readonly runtime: Runtime,
@@ -84,6 +87,14 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
     return this.lost;
   }
 
+  /** While the store cannot vouch for the lease, a promise of its answer. Ask again once that has resolved. */
+  doubt(time: number): Promise<void> | undefined {
+    if (this.ended || this.lost) return undefined;
+    if (this.doubted) return this.doubted;
+    const answer = this.runtime.connection.doubt(this, time);
+    return answer && this.awaitAnswer(answer);
+  }
+
   /** Renews the lease. A fixed one is only asserted for the time that it has left. */
   onTimer(time: number): void {
     if (this.loss(time) || this.ended) return;
@@ -91,14 +102,16 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
     this.woken = this.renewing;
     if (this.renewing) return;
     this.renewing = true;
+    // Read now: an `extend` may change it before the answer, and only what this request asked for can be trusted.
+    const { ttl } = this;
     // Never less than this process still counts on, in case the store has lost it.
-    const ms = Math.max(this.renews ? this.ttl : 0, Math.ceil(this.expiresAt - time));
+    const ms = Math.max(this.renews ? ttl : 0, Math.ceil(this.expiresAt - time));
     this.runtime.connection.renew(this, ms, (answer) => {
       this.renewing = false;
       if (!this.survives(answer)) return;
       if (answer.status === 'failed') return this.retryAfter(answer.error);
       this.failure = undefined;
-      if (this.renews) this.confirm(time, this.ttl);
+      if (this.renews) this.confirm(time, ttl);
       if (this.woken) this.onTimer(now());
     });
   }
@@ -128,12 +141,13 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
   /** Ends the holder's use. `done` may be called at once. */
   finish(time: number, done: Ended): void {
     if (this.loss(time)) return done(this.lost);
-    if (this.owner.pass(this, time)) return done(undefined, this.turn);
+    if (!this.doubt(time) && this.owner.pass(this, time)) return done(undefined, this.turn);
     this.end(time, (answer) => {
       this.turn?.onTimer();
       if (answer.status === 'failed') {
         const { key, runtime } = this;
-        runtime.logger.warn(`Lock ${JSON.stringify(key)} was not released, trying again: ${answer.error.message}`);
+        const next = isDenied(answer) ? '' : ', trying again';
+        runtime.logger.warn(`Lock ${JSON.stringify(key)} was not released${next}: ${answer.error.message}`);
       }
       // Past the lease, a missing key only means that the release was slow: the work had ended in time.
       done(answer.status === 'gone' && now() < this.validUntil ? this.lossError(REASONS.gone) : undefined);
@@ -143,6 +157,7 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
   /** Ends the lease here but not in the store, where its claim goes on. */
   detach(): void {
     this.ended = true;
+    this.endDoubt?.();
     this.runtime.chores.cancel(this);
   }
 
@@ -153,6 +168,16 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
     for (const user of this.users.toArray()) user.lose(error);
     this.turn?.onTimer();
     this.end(now());
+  }
+
+  private awaitAnswer(answer: Promise<void>): Promise<void> {
+    return (this.doubted = new Promise((resolve) => {
+      this.endDoubt = () => {
+        this.doubted = this.endDoubt = undefined;
+        resolve();
+      };
+      answer.then(this.endDoubt, this.endDoubt);
+    }));
   }
 
   private survives({ status }: LeaseAnswer): boolean {

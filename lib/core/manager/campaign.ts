@@ -24,7 +24,8 @@ export class Campaign implements Leadership {
   }
 
   get isLeader(): boolean {
-    return this.lock !== undefined && !this.lock.ended && !this.lock.signal.aborted;
+    const { lock } = this;
+    return lock !== undefined && !lock.ended && !lock.signal.aborted && !lock.doubt();
   }
 
   async stop(): Promise<void> {

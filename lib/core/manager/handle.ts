@@ -15,6 +15,10 @@ import type { Turn } from '../lease/turn.js';
 /** A loss is logged once, by whichever of the calls that share the lease is still running. */
 const logged = new WeakSet<LockLostError>();
 
+const IN_DOUBT =
+  'cannot be confirmed yet: the event loop was blocked for longer than heartbeatTimeout. ' +
+  'Avoid blocking it, or raise heartbeatTimeout';
+
 /** One call's holds, as the caller sees them. Its own alarm is `maxHold`. */
 export class Handle implements LockHandle, Timer {
   readonly token: number;
@@ -66,14 +70,17 @@ export class Handle implements LockHandle, Timer {
   }
 
   assertHeld(): void {
-    const loss = this.loss();
+    const time = now();
+    const loss = this.loss(time);
     this.#told = loss !== undefined;
     if (loss) throw loss;
-    if (this.ended) throw new LockLostError('is not held: it has been released', { key: this.#holds[0]!.key });
+    if (this.ended) throw this.error('is not held: it has been released');
+    if (this.doubt(time)) throw this.error(IN_DOUBT);
   }
 
   async extend(ttl: Duration): Promise<void> {
     const ms = toTtl(ttl);
+    for (let doubt; !this.ended && (doubt = this.doubt()); ) await doubt;
     this.assertHeld();
     try {
       await Promise.all(this.#holds.map((hold) => hold.lease.extend(ms)));
@@ -112,7 +119,16 @@ export class Handle implements LockHandle, Timer {
     return this.#lost;
   }
 
-  /** Closes the holds, and resolves with the loss if there was one. Never rejects. */
+  /** While the store cannot vouch for one of the keys, a promise of its answer. Ask again once that has resolved. */
+  doubt(time = now()): Promise<void> | undefined {
+    for (const { lease } of this.#holds) {
+      const answer = lease.doubt(time);
+      if (answer) return answer;
+    }
+    return undefined;
+  }
+
+  /** Ends the caller's use of the lock, and resolves with the loss if there was one. Never rejects. */
   end(): Promise<LockLostError | undefined> {
     return new Promise((resolve) => {
       const time = now();
@@ -120,18 +136,7 @@ export class Handle implements LockHandle, Timer {
       if (this.ended) return resolve(this.#lost);
       this.ended = true;
       this.notifyEnd();
-      const { chores, events } = this.#runtime;
-      chores.cancel(this);
-      let open = this.#holds.length;
-      const closed = (loss: LockLostError | undefined, turn?: Turn): void => {
-        if (loss) this.lose(loss);
-        if (--open > 0) return;
-        if (turn) turn.defer(() => resolve(this.#lost));
-        else resolve(this.#lost);
-        if (!events.observed || this.#lost || this.nested) return;
-        events.emit({ type: 'released', key: this.key, token: this.token, held: time - this.grantedAt }, this.context);
-      };
-      for (const hold of this.#holds) hold.close(time, closed);
+      this.close(time, resolve);
     });
   }
 
@@ -154,8 +159,30 @@ export class Handle implements LockHandle, Timer {
 
   /** Aborts the signal while the lease goes on, so that the holder can wind down in safety. */
   dismiss(reason: string): void {
-    const error = new LockLostError(reason, { key: this.#holds[0]!.key });
+    const error = this.error(reason);
     detached(() => (this.#controller ??= new AbortController()).abort(error));
+  }
+
+  /** Closes the holds, once it is known whether the work was protected. */
+  private close(time: number, done: (loss: LockLostError | undefined) => void): void {
+    const doubt = this.doubt(time);
+    if (doubt) return void doubt.then(() => this.close(now(), done));
+    const { chores, events } = this.#runtime;
+    chores.cancel(this);
+    let open = this.#holds.length;
+    const closed = (loss: LockLostError | undefined, turn?: Turn): void => {
+      if (loss) this.lose(loss);
+      if (--open > 0) return;
+      if (turn) turn.defer(() => done(this.#lost));
+      else done(this.#lost);
+      if (!events.observed || this.#lost || this.nested) return;
+      events.emit({ type: 'released', key: this.key, token: this.token, held: time - this.grantedAt }, this.context);
+    };
+    for (const hold of this.#holds) hold.close(time, closed);
+  }
+
+  private error(message: string): LockLostError {
+    return new LockLostError(message, { key: this.#holds[0]!.key });
   }
 
   private notifyEnd(): void {

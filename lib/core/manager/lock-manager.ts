@@ -1,6 +1,7 @@
 import type { Observable } from 'rxjs';
 import { Acquisition, enclosingLock } from './acquisition.js';
 import { enterOnGrant } from '../reentrancy/after-grant.js';
+import { runInside } from '../reentrancy/scope.js';
 import { Campaign, type Stand } from './campaign.js';
 import { now } from '../runtime/clock.js';
 import { toMilliseconds } from '../api/duration.js';
@@ -53,7 +54,11 @@ export class LockManager {
     const lock = await this.obtain(key, fn === second ? undefined : (second as LockOptions), this.defaults);
     let result: T;
     try {
-      result = await lock.run(fn);
+      let time = now();
+      for (let doubt; (doubt = lock.doubt(time)); time = now()) await doubt;
+      const loss = lock.loss(time);
+      if (loss) throw loss;
+      result = await runInside(lock, fn);
     } catch (error) {
       await lock.end();
       throw error;
@@ -158,7 +163,9 @@ function workOf<T>(second: unknown, third: Work<T> | undefined): Work<T> {
 }
 
 /** The process can stall between the grant and the caller's turn to run. */
-function unlessLost(lock: Handle): Handle {
+function unlessLost(lock: Handle): Handle | Promise<Handle> {
+  const doubt = lock.doubt();
+  if (doubt) return doubt.then(() => unlessLost(lock));
   const loss = lock.loss();
   if (!loss) return lock;
   void lock.end();
