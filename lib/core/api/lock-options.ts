@@ -50,7 +50,7 @@ export interface ResolvedOptions {
 
 const NAMES = new Set(['ttl', 'wait', 'renew', 'signal', 'mode', 'limit', 'minHold', 'maxHold']);
 
-export const DEFAULT_TERMS: ResolvedOptions = {
+export const DEFAULT_OPTIONS: ResolvedOptions = {
   kind: 'write',
   ttl: 10_000,
   wait: 10_000,
@@ -64,7 +64,7 @@ export function toTtl(value: unknown): number {
   return toMilliseconds('ttl', value, 100);
 }
 
-export function toTerms(options: LockOptions | undefined, defaults: ResolvedOptions): ResolvedOptions {
+export function resolveOptions(options: LockOptions | undefined, defaults: ResolvedOptions): ResolvedOptions {
   if (options === undefined) return defaults;
   if (typeof options !== 'object' || options === null) throw invalidValue('Lock options', options, 'an object');
   for (const name in options) {
@@ -87,7 +87,7 @@ export function toTerms(options: LockOptions | undefined, defaults: ResolvedOpti
 
 /** Throws a `LockUsageError` for options that no lock could use. */
 export function checkOptions(options: LockOptions): void {
-  toTerms(options, DEFAULT_TERMS);
+  resolveOptions(options, DEFAULT_OPTIONS);
 }
 
 function toKind({ mode, limit }: LockOptions): Kind {
@@ -99,7 +99,7 @@ function toKind({ mode, limit }: LockOptions): Kind {
   return count;
 }
 
-/** Whether a lease granted on one set of terms serves the other as well. */
+/** Whether a lease granted on one set of options serves the other as well. */
 export function sameLease(a: Pick<ResolvedOptions, 'kind' | 'ttl' | 'minHold'>, b: ResolvedOptions): boolean {
   return a.kind === b.kind && a.ttl === b.ttl && a.minHold === b.minHold;
 }

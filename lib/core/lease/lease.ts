@@ -68,7 +68,7 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
     readonly runtime: Runtime,
     private readonly owner: LeaseOwner,
     grant: EndedClaim & { readonly sentAt: number },
-    terms: ResolvedOptions,
+    options: ResolvedOptions,
     readonly turnEndsAt: number,
   ) {
     this.key = grant.key;
@@ -76,12 +76,12 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
     this.kind = grant.kind;
     this.token = this.firstToken = grant.token;
     this.strayUntil = grant.strayUntil;
-    this.ttl = terms.ttl;
-    this.renews = terms.renew;
+    this.ttl = options.ttl;
+    this.renews = options.renew;
     this.confirm(grant.sentAt, this.ttl);
   }
 
-  /** The loss, if any. It reads the clock, because after a stall the caller runs before the overdue alarm. */
+  /** The loss, if any. It reads the clock, because after a stall the caller runs before the overdue timer. */
   loss(time: number): LockLostError | undefined {
     if (time >= this.validUntil) this.lose(REASONS.expired);
     return this.lost;
@@ -98,7 +98,7 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
   /** Renews the lease. A fixed one is only asserted for the time that it has left. */
   onTimer(time: number): void {
     if (this.loss(time) || this.ended) return;
-    this.runtime.chores.set(this, this.validUntil);
+    this.runtime.backgroundTimers.set(this, this.validUntil);
     this.woken = this.renewing;
     if (this.renewing) return;
     this.renewing = true;
@@ -135,7 +135,7 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
 
   stopRenewing(): void {
     this.renews = false;
-    if (!this.ended) this.runtime.chores.set(this, this.validUntil);
+    if (!this.ended) this.runtime.backgroundTimers.set(this, this.validUntil);
   }
 
   /** Ends the holder's use. `done` may be called at once. */
@@ -158,7 +158,7 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
   detach(): void {
     this.ended = true;
     this.endDoubt?.();
-    this.runtime.chores.cancel(this);
+    this.runtime.backgroundTimers.cancel(this);
   }
 
   /** Tells every user first, and only then lets anyone else in. */
@@ -187,15 +187,15 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
 
   private confirm(sentAt: number, ms: number): void {
     this.expiresAt = Math.max(this.expiresAt, sentAt + ms);
-    const { chores } = this.runtime;
-    const crowd = Math.min(chores.size * LOSS_COST, ms / 8);
+    const { backgroundTimers } = this.runtime;
+    const crowd = Math.min(backgroundTimers.size * LOSS_COST, ms / 8);
     this.validUntil = Math.max(this.validUntil, sentAt + validFor(ms) - crowd);
-    chores.set(this, this.renews ? sentAt + ms / 3 : this.validUntil);
+    backgroundTimers.set(this, this.renews ? sentAt + ms / 3 : this.validUntil);
   }
 
   private retryAfter(error: Error): void {
-    const { events, chores } = this.runtime;
-    chores.set(this, Math.min(now() + Math.min(this.ttl / 20, 250), this.validUntil));
+    const { events, backgroundTimers } = this.runtime;
+    backgroundTimers.set(this, Math.min(now() + Math.min(this.ttl / 20, 250), this.validUntil));
     const first = !this.failure;
     this.failure = error;
     if (first && events.observed) events.emit({ type: 'renewal-failed', key: this.key, error });

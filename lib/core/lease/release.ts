@@ -11,7 +11,7 @@ export interface EndedClaim extends Claim {
   readonly expiresAt: number;
   /** The key stays taken until then. */
   readonly keepUntil: number;
-  /** Until then, a bid that was never answered could still arrive and take the key for nobody. */
+  /** Until then, a request that was never answered could still arrive and take the key for nobody. */
   readonly strayUntil: number;
 }
 
@@ -41,5 +41,5 @@ export function release(
 
 function repeat(runtime: Runtime, claim: EndedClaim, dueAt: number, backoff: number): void {
   const onTimer = (time: number): void => release(runtime, claim, time, undefined, backoff);
-  runtime.chores.set({ dueAt, heapIndex: -1, onTimer }, dueAt);
+  runtime.backgroundTimers.set({ dueAt, heapIndex: -1, onTimer }, dueAt);
 }

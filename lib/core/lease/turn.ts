@@ -15,7 +15,7 @@ const SHOW_TOKEN = 100;
 /** With no more than this many waiters, callers return at once, in time to queue again within the turn. */
 const FEW_WAITERS = 2;
 
-/** Whether a caller on these terms can take the lease over as it is. */
+/** Whether a caller on these options can take the lease over as it is. */
 export function canPass(lease: Lease, { kind, ttl, renew, minHold }: ResolvedOptions, time: number): boolean {
   const endsAt = lease.turn?.endsAt ?? lease.turnEndsAt;
   if (time >= endsAt || lease.token >= lease.firstToken + TOKENS_PER_GRANT) return false;
@@ -25,8 +25,8 @@ export function canPass(lease: Lease, { kind, ttl, renew, minHold }: ResolvedOpt
 
 /** Readies an exclusive lease for the first of this many waiters. */
 export function passOn(lease: Lease, waiting: number, time: number): void {
-  const { chores, deadlines } = lease.runtime;
-  if (lease.token++ === lease.firstToken) chores.set(lease, Math.min(lease.dueAt, time + SHOW_TOKEN));
+  const { backgroundTimers, deadlines } = lease.runtime;
+  if (lease.token++ === lease.firstToken) backgroundTimers.set(lease, Math.min(lease.dueAt, time + SHOW_TOKEN));
   if (waiting > FEW_WAITERS || time >= lease.turnEndsAt) {
     lease.turn ??= new Turn(deadlines, lease.turnEndsAt + OVERTIME);
   } else {

@@ -7,7 +7,7 @@ import type { KeyTable } from './key-table.js';
 import type { ResolvedOptions } from '../api/lock-options.js';
 import { findInScope } from '../reentrancy/scope.js';
 import { takeSeveral } from './several-keys.js';
-import { closingError, type Wish } from '../queue/waiter.js';
+import { closingError, type LockRequest } from '../queue/waiter.js';
 
 /** The innermost lock of this app instance that the running code is inside, on `key` or on any. */
 export function enclosingLock(table: KeyTable, key?: string): Handle | undefined {
@@ -15,16 +15,16 @@ export function enclosingLock(table: KeyTable, key?: string): Handle | undefined
 }
 
 /** One call on its way to a handle: it re-enters or queues for each key, and reports how the wait ended. */
-export class Acquisition implements Wish<Hold> {
+export class Acquisition implements LockRequest<Hold> {
   readonly since = now();
   private readonly context: AsyncResource | undefined;
 
   constructor(
     private readonly table: KeyTable,
     private readonly key: LockKey,
-    readonly terms: ResolvedOptions,
+    readonly options: ResolvedOptions,
     private readonly resolve: (handle: Handle) => void,
-    private readonly reject: (error: unknown) => void,
+    private readonly onError: (error: unknown) => void,
   ) {
     this.context = table.events.capture();
   }
@@ -32,14 +32,14 @@ export class Acquisition implements Wish<Hold> {
   start(): void {
     const { key, since } = this;
     if (typeof key === 'string') return this.take(key, this, since);
-    takeSeveral(key, this.terms, (one, terms) => {
+    takeSeveral(key, this.options, (one, options) => {
       // Each first try gets its own time for an answer, while every wait ends at the call's one deadline.
       const time = now();
-      const from = terms.wait === this.terms.wait ? since : time;
-      return new Promise((grant, refuse) => this.take(one, { terms, since: from, grant, refuse }, time));
+      const from = options.wait === this.options.wait ? since : time;
+      return new Promise((grant, reject) => this.take(one, { options, since: from, grant, reject }, time));
     }).then(
       (holds) => this.succeed(holds),
-      (error: unknown) => this.refuse(error),
+      (error: unknown) => this.reject(error),
     );
   }
 
@@ -47,31 +47,31 @@ export class Acquisition implements Wish<Hold> {
     this.succeed([hold]);
   }
 
-  refuse(error: unknown): void {
+  reject(error: unknown): void {
     const { key, context } = this;
     const { events } = this.table;
-    this.reject(error);
+    this.onError(error);
     if (!events.observed) return;
     const waited = now() - this.since;
     if (error instanceof LockBusyError) events.emit({ type: 'busy', key, waited }, context);
     else if (error instanceof LockUnavailableError) events.emit({ type: 'unavailable', key, waited, error }, context);
   }
 
-  private take(key: string, wish: Wish<Hold>, time: number): void {
+  private take(key: string, request: LockRequest<Hold>, time: number): void {
     const { table } = this;
-    if (wish.terms.signal?.aborted) return wish.refuse(wish.terms.signal.reason);
+    if (request.options.signal?.aborted) return request.reject(request.options.signal.reason);
     const hold = enclosingLock(table, key)?.holdOf(table, key);
-    if (hold) return hold.reenter(wish, time);
+    if (hold) return hold.reenter(request, time);
     // While the app closes, a holder may still take another key to finish its work.
     if (table.phase === 'closed' || (table.phase === 'closing' && !enclosingLock(table))) {
-      wish.refuse(closingError(key));
-    } else table.join(key, wish, time);
+      request.reject(closingError(key));
+    } else table.join(key, request, time);
   }
 
   private succeed(holds: readonly Hold[]): void {
     const { key, table, context } = this;
     const time = now();
-    const handle = new Handle(table, key, holds, this.terms, time, context);
+    const handle = new Handle(table, key, holds, this.options, time, context);
     if (table.events.observed && !handle.nested) {
       // One job later, so that it follows the `released` of a holder who passed the lock on.
       const event = { type: 'acquired', key, token: handle.token, waited: time - this.since } as const;

@@ -10,7 +10,7 @@ import { isInside } from '../reentrancy/scope.js';
 const RECESS = 250;
 
 /** Waits for the lock, unless the signal aborts, and runs the function under it. */
-export type Stand = (signal: AbortSignal, term: (lock: Handle) => unknown) => Promise<unknown>;
+export type RunTerm = (signal: AbortSignal, term: (lock: Handle) => unknown) => Promise<unknown>;
 
 export class Campaign implements Leadership {
   readonly finished: Promise<void>;
@@ -18,9 +18,9 @@ export class Campaign implements Leadership {
   private readonly stopped = new AbortController();
   private lock: Handle | undefined;
 
-  constructor(table: KeyTable, key: LockKey, stand: Stand, fn: (lock: Handle) => unknown) {
+  constructor(table: KeyTable, key: LockKey, runTerm: RunTerm, fn: (lock: Handle) => unknown) {
     this.#table = table;
-    this.finished = detached(() => this.run(key, stand, fn));
+    this.finished = detached(() => this.run(key, runTerm, fn));
   }
 
   get isLeader(): boolean {
@@ -39,11 +39,11 @@ export class Campaign implements Leadership {
     return this.stop();
   }
 
-  private async run(key: LockKey, stand: Stand, fn: (lock: Handle) => unknown): Promise<void> {
+  private async run(key: LockKey, runTerm: RunTerm, fn: (lock: Handle) => unknown): Promise<void> {
     const { signal } = this.stopped;
     while (!signal.aborted && !this.#table.draining) {
       try {
-        await stand(signal, (lock) => (signal.aborted ? undefined : fn((this.lock = lock))));
+        await runTerm(signal, (lock) => (signal.aborted ? undefined : fn((this.lock = lock))));
       } catch (error) {
         if (signal.aborted) return;
         const expected = error instanceof LockLostError || this.lock?.signal.aborted;

@@ -19,7 +19,7 @@ const IN_DOUBT =
   'cannot be confirmed yet: the event loop was blocked for longer than heartbeatTimeout. ' +
   'Avoid blocking it, or raise heartbeatTimeout';
 
-/** One call's holds, as the caller sees them. Its own alarm is `maxHold`. */
+/** One call's holds, as the caller sees them. Its own timer is `maxHold`. */
 export class Handle implements LockHandle, Timer {
   readonly token: number;
   /** Whether every key was re-entered. */
@@ -40,7 +40,7 @@ export class Handle implements LockHandle, Timer {
     runtime: Runtime,
     readonly key: LockKey,
     holds: readonly Hold[],
-    private readonly terms: ResolvedOptions,
+    private readonly options: ResolvedOptions,
     private readonly grantedAt: number,
     private readonly context: AsyncResource | undefined,
   ) {
@@ -51,9 +51,9 @@ export class Handle implements LockHandle, Timer {
     for (const hold of holds) {
       hold.watcher = this;
       if (!hold.parent) this.nested = false;
-      if (terms.minHold > 0) hold.lease.keepUntil = Math.max(hold.lease.keepUntil, grantedAt + terms.minHold);
+      if (options.minHold > 0) hold.lease.keepUntil = Math.max(hold.lease.keepUntil, grantedAt + options.minHold);
     }
-    if (terms.maxHold < Infinity) runtime.chores.set(this, grantedAt + terms.maxHold);
+    if (options.maxHold < Infinity) runtime.backgroundTimers.set(this, grantedAt + options.maxHold);
   }
 
   get signal(): AbortSignal {
@@ -141,7 +141,7 @@ export class Handle implements LockHandle, Timer {
   }
 
   onTimer(): void {
-    for (const { lease } of this.#holds) lease.lose(`it was held past its maxHold of ${this.terms.maxHold} ms`);
+    for (const { lease } of this.#holds) lease.lose(`it was held past its maxHold of ${this.options.maxHold} ms`);
   }
 
   lose(error: LockLostError): void {
@@ -167,8 +167,8 @@ export class Handle implements LockHandle, Timer {
   private close(time: number, done: (loss: LockLostError | undefined) => void): void {
     const doubt = this.doubt(time);
     if (doubt) return void doubt.then(() => this.close(now(), done));
-    const { chores, events } = this.#runtime;
-    chores.cancel(this);
+    const { backgroundTimers, events } = this.#runtime;
+    backgroundTimers.cancel(this);
     let open = this.#holds.length;
     const closed = (loss: LockLostError | undefined, turn?: Turn): void => {
       if (loss) this.lose(loss);

@@ -7,14 +7,14 @@ import { LockEvents } from '../api/lock-events.js';
 import type { HeldClaim, LockLogger, LockStore, StoreClient, StoreConnection } from '../store/lock-store.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { TimerHeap } from '../runtime/timer-heap.js';
-import { closingError, type Wish } from '../queue/waiter.js';
+import { closingError, type LockRequest } from '../queue/waiter.js';
 
 /** The keys that one app instance holds or waits for, and its connection to the store. */
 export class KeyTable implements Runtime, StoreClient {
   readonly name = newClientName();
   readonly events: LockEvents;
   readonly deadlines = new TimerHeap(true);
-  readonly chores = new TimerHeap(false);
+  readonly backgroundTimers = new TimerHeap(false);
   phase: 'open' | 'draining' | 'closing' | 'closed' = 'open';
   private readonly queues = new Map<string, KeyQueue>();
   private opened: StoreConnection | undefined;
@@ -39,14 +39,14 @@ export class KeyTable implements Runtime, StoreClient {
     return this.phase !== 'open';
   }
 
-  join(key: string, wish: Wish<Hold>, time: number): void {
+  join(key: string, request: LockRequest<Hold>, time: number): void {
     let queue = this.queues.get(key);
     if (!queue) {
       this.queues.set(key, (queue = new KeyQueue(this, key, this.forget)));
       this.workStarted();
     }
-    this.longestLease = Math.max(this.longestLease, wish.terms.ttl);
-    queue.join(wish, time);
+    this.longestLease = Math.max(this.longestLease, request.options.ttl);
+    queue.join(request, time);
   }
 
   nextId(): number {
@@ -99,7 +99,7 @@ export class KeyTable implements Runtime, StoreClient {
     this.phase = 'closed';
     this.opened?.close();
     this.deadlines.close();
-    this.chores.close();
+    this.backgroundTimers.close();
     this.events.close();
   }
 

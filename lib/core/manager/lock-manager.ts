@@ -2,7 +2,7 @@ import type { Observable } from 'rxjs';
 import { Acquisition, enclosingLock } from './acquisition.js';
 import { enterOnGrant } from '../reentrancy/after-grant.js';
 import { runInside } from '../reentrancy/scope.js';
-import { Campaign, type Stand } from './campaign.js';
+import { Campaign, type RunTerm } from './campaign.js';
 import { now } from '../runtime/clock.js';
 import { toMilliseconds } from '../api/duration.js';
 import { LockBusyError, type LockKey } from '../api/errors.js';
@@ -14,8 +14,8 @@ import type { LockHandle } from '../api/lock-handle.js';
 import { checkKey } from '../api/lock-key.js';
 import {
   checkOptions,
-  DEFAULT_TERMS,
-  toTerms,
+  DEFAULT_OPTIONS,
+  resolveOptions,
   type LockOptions,
   type LockSettings,
   type ResolvedOptions,
@@ -39,7 +39,7 @@ export class LockManager {
   private closed: Promise<void> | undefined;
 
   constructor(store: LockStore, { ttl, wait, shutdownTimeout }: LockSettings, logger: LockLogger) {
-    this.defaults = toTerms({ ttl, wait }, DEFAULT_TERMS);
+    this.defaults = resolveOptions({ ttl, wait }, DEFAULT_OPTIONS);
     this.tryDefaults = { ...this.defaults, wait: 0 };
     this.shutdownTimeout = toMilliseconds('shutdownTimeout', shutdownTimeout ?? 10_000, 0);
     this.table = new KeyTable(store, logger, this.defaults.ttl);
@@ -104,9 +104,9 @@ export class LockManager {
     const options = fn === second ? {} : ((second as LeadOptions | undefined) ?? {});
     checkKey(key);
     checkOptions(options);
-    const stand: Stand = (signal, term) =>
+    const runTerm: RunTerm = (signal, term) =>
       this.withLock(key, { ...options, wait: Infinity, signal }, term as typeof fn);
-    const campaign = new Campaign(this.table, key, stand, fn);
+    const campaign = new Campaign(this.table, key, runTerm, fn);
     this.campaigns.add(campaign);
     void campaign.finished.then(() => this.campaigns.delete(campaign));
     return campaign;
@@ -151,7 +151,7 @@ export class LockManager {
   private obtain(key: LockKey, options: LockOptions | undefined, defaults: ResolvedOptions): Promise<Handle> {
     return new Promise((resolve, reject) => {
       checkKey(key);
-      new Acquisition(this.table, key, toTerms(options, defaults), resolve, reject).start();
+      new Acquisition(this.table, key, resolveOptions(options, defaults), resolve, reject).start();
     });
   }
 }

@@ -3,19 +3,19 @@ import { LockBusyError, LockUnavailableError } from '../api/errors.js';
 import type { Hold } from '../reentrancy/hold.js';
 import type { ResolvedOptions } from '../api/lock-options.js';
 
-/** Takes one key: within the call's deadline if `terms.wait` is the call's, and otherwise in one attempt. */
-type TakeOne = (key: string, terms: ResolvedOptions) => Promise<Hold>;
+/** Takes one key: within the call's deadline if `options.wait` is the call's, and otherwise in one attempt. */
+type TakeOne = (key: string, options: ResolvedOptions) => Promise<Hold>;
 
 /** Takes all the keys or none. The holds come back in the order of `keys`. */
-export async function takeSeveral(keys: readonly string[], terms: ResolvedOptions, take: TakeOne): Promise<Hold[]> {
+export async function takeSeveral(keys: readonly string[], options: ResolvedOptions, take: TakeOne): Promise<Hold[]> {
   const unique = [...new Set(keys)];
   const held: Hold[] = [];
   try {
     // Even a fixed lease is renewed while the call waits for other keys, and starts afresh when it has them all.
-    const waited = await gather(unique.toSorted(), { ...terms, renew: true }, take, held);
-    const fixed = terms.renew ? [] : held.flatMap((hold) => (hold.parent ? [] : hold.lease));
+    const waited = await gather(unique.toSorted(), { ...options, renew: true }, take, held);
+    const fixed = options.renew ? [] : held.flatMap((hold) => (hold.parent ? [] : hold.lease));
     for (const lease of fixed) lease.stopRenewing();
-    if (waited) await Promise.all(fixed.map((lease) => lease.extend(terms.ttl)));
+    if (waited) await Promise.all(fixed.map((lease) => lease.extend(options.ttl)));
   } catch (error) {
     await rollBack(held);
     throw error;
@@ -28,10 +28,10 @@ export async function takeSeveral(keys: readonly string[], terms: ResolvedOption
  * Fills `held`, and says whether that took a wait. Free keys are tried side by side, but the call only ever waits
  * for a key while it holds none that sorts later, so two calls cannot deadlock.
  */
-async function gather(sorted: readonly string[], terms: ResolvedOptions, take: TakeOne, held: Hold[]): Promise<boolean> {
-  const once: ResolvedOptions = { ...terms, wait: 0 };
+async function gather(sorted: readonly string[], options: ResolvedOptions, take: TakeOne, held: Hold[]): Promise<boolean> {
+  const once: ResolvedOptions = { ...options, wait: 0 };
   // Two calls that do not wait could each win a part and both fail, so the first key decides between them.
-  if (terms.wait === 0) held.push(await take(sorted[0]!, terms));
+  if (options.wait === 0) held.push(await take(sorted[0]!, options));
   for (let waited = false; ; waited = true) {
     const tries = await Promise.allSettled(sorted.slice(held.length).map((key) => take(key, once)));
     const beyondGap: Hold[] = [];
@@ -45,8 +45,8 @@ async function gather(sorted: readonly string[], terms: ResolvedOptions, take: T
     const lostAt = held.findIndex((hold) => !hold.parent && hold.lease.loss(time));
     if (lostAt < 0 && errors.length === 0) return waited;
     await rollBack(lostAt < 0 ? beyondGap : [...held.splice(lostAt), ...beyondGap]);
-    for (const error of errors) if (terms.wait === 0 || !worthWaiting(error)) throw error;
-    held.push(await take(sorted[held.length]!, terms));
+    for (const error of errors) if (options.wait === 0 || !worthWaiting(error)) throw error;
+    held.push(await take(sorted[held.length]!, options));
   }
 }
 

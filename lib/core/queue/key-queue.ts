@@ -8,20 +8,20 @@ import { admits, limitConflict, type AcquireAnswer, type Busy } from '../store/l
 import type { Runtime } from '../runtime/runtime.js';
 import { PendingClaim, type PendingClaimOwner } from './pending-claim.js';
 import { canPass, passOn, TURN } from '../lease/turn.js';
-import { overcrowding, Waiter, type Line, type Wish } from './waiter.js';
+import { queueFullError, Waiter, type WaitQueue, type LockRequest } from './waiter.js';
 
 /** The most shared claims that one process makes on one key at a time. */
-const MAX_TICKETS = 64;
+const MAX_CLAIMS = 64;
 
 /** One key in one process: its callers in arrival order, its places in the store's queue, and its leases. */
-export class KeyQueue implements Line<Hold>, PendingClaimOwner, LeaseOwner {
+export class KeyQueue implements WaitQueue<Hold>, PendingClaimOwner, LeaseOwner {
   readonly waiters = new List<Waiter<Hold>>();
   readonly leases = new List<Lease>();
-  private tickets: PendingClaim[] = [];
+  private claims: PendingClaim[] = [];
   /** How many shared claims to make at a time. One place in the store's queue is enough while the key is busy. */
-  private width = MAX_TICKETS;
+  private width = MAX_CLAIMS;
   private overdue: Set<Waiter<Hold>> | undefined;
-  /** Callers' code runs during a change, and may cause another. Only the outermost brings the tickets up to date. */
+  /** Callers' code runs during a change, and may cause another. Only the outermost brings the claims up to date. */
   private changing = 0;
 
   constructor(
@@ -34,16 +34,16 @@ export class KeyQueue implements Line<Hold>, PendingClaimOwner, LeaseOwner {
     return this.runtime.draining;
   }
 
-  get nextTerms(): ResolvedOptions | undefined {
-    return this.waiters.first?.terms;
+  get nextOptions(): ResolvedOptions | undefined {
+    return this.waiters.first?.options;
   }
 
-  join(wish: Wish<Hold>, time: number): void {
+  join(request: LockRequest<Hold>, time: number): void {
     const { key } = this;
-    const conflict = limitConflict(wish.terms.kind, this.leases.first?.kind ?? this.nextTerms?.kind);
-    const error = conflict ? new LockUsageError(conflict, { key }) : overcrowding(key, this.waiters.size);
-    if (error) return wish.refuse(error);
-    const waiter = new Waiter(this.runtime, this, wish);
+    const conflict = limitConflict(request.options.kind, this.leases.first?.kind ?? this.nextOptions?.kind);
+    const error = conflict ? new LockUsageError(conflict, { key }) : queueFullError(key, this.waiters.size);
+    if (error) return request.reject(error);
+    const waiter = new Waiter(this.runtime, this, request);
     this.changing++;
     this.waiters.push(waiter);
     waiter.onTimer(time);
@@ -62,28 +62,28 @@ export class KeyQueue implements Line<Hold>, PendingClaimOwner, LeaseOwner {
     (this.overdue ??= new Set()).add(waiter);
   }
 
-  obstacle(time: number): Busy | Error | undefined {
+  blockedBy(time: number): Busy | Error | undefined {
     if (this.blockedHere()) return HELD_HERE;
-    const [ticket] = this.tickets;
-    return ticket?.kind === this.nextTerms?.kind ? ticket?.obstacle(time) : undefined;
+    const [claim] = this.claims;
+    return claim?.kind === this.nextOptions?.kind ? claim?.blockedBy(time) : undefined;
   }
 
-  answered(ticket: PendingClaim, answer: AcquireAnswer, time: number): void {
+  answered(claim: PendingClaim, answer: AcquireAnswer, time: number): void {
     const waiter = this.waiters.first;
     this.changing++;
-    const isPermit = ticket.turnEndsAt !== undefined;
+    const isPermit = claim.turnEndsAt !== undefined;
     if (answer.status === 'busy') this.width = 1;
-    if (answer.status === 'granted' && !ticket.waited && !isPermit) this.width = Math.min(4 * this.width, MAX_TICKETS);
-    if (answer.status === 'granted' && waiter && sameLease(ticket, waiter.terms)) {
-      this.tickets.splice(this.tickets.indexOf(ticket), 1);
-      const lease = new Lease(this.runtime, this, ticket, waiter.terms, ticket.turnEndsAt ?? time + TURN);
+    if (answer.status === 'granted' && !claim.waited && !isPermit) this.width = Math.min(4 * this.width, MAX_CLAIMS);
+    if (answer.status === 'granted' && waiter && sameLease(claim, waiter.options)) {
+      this.claims.splice(this.claims.indexOf(claim), 1);
+      const lease = new Lease(this.runtime, this, claim, waiter.options, claim.turnEndsAt ?? time + TURN);
       this.leases.push(lease);
       waiter.grant(new Hold(lease));
     } else if (answer.status === 'busy' && isPermit) {
       // The permit was revoked as it was passed on, and only a release frees it.
-      this.tickets.splice(this.tickets.indexOf(ticket), 1);
-      ticket.cancel(time);
-    } else if (answer.status === 'refused' && waiter?.terms.kind === ticket.kind) {
+      this.claims.splice(this.claims.indexOf(claim), 1);
+      claim.cancel(time);
+    } else if (answer.status === 'refused' && waiter?.options.kind === claim.kind) {
       waiter.abort(new LockUsageError(answer.reason, { key: this.key }));
     }
     this.changed(time);
@@ -91,7 +91,7 @@ export class KeyQueue implements Line<Hold>, PendingClaimOwner, LeaseOwner {
 
   pass(lease: Lease, time: number): boolean {
     const waiter = this.waiters.first;
-    if (!waiter || !canPass(lease, waiter.terms, time)) return false;
+    if (!waiter || !canPass(lease, waiter.options, time)) return false;
     this.changing++;
     if (lease.kind === 'write') {
       passOn(lease, this.waiters.size, time);
@@ -100,9 +100,9 @@ export class KeyQueue implements Line<Hold>, PendingClaimOwner, LeaseOwner {
       // A permit's other holders draw tokens too, so the next one has to come from the store.
       lease.detach();
       this.leases.remove(lease);
-      const ticket = new PendingClaim(this.runtime, this, lease.kind, time, lease);
-      this.tickets.unshift(ticket);
-      ticket.onTimer(time);
+      const claim = new PendingClaim(this.runtime, this, lease.kind, time, lease);
+      this.claims.unshift(claim);
+      claim.onTimer(time);
     }
     this.changed(time);
     return true;
@@ -116,24 +116,24 @@ export class KeyQueue implements Line<Hold>, PendingClaimOwner, LeaseOwner {
 
   /** Makes one claim, or every claim, ask the store again. */
   wake(time: number, id?: number): void {
-    const ticket = this.tickets.find((one) => one.id === id);
-    if (ticket) return ticket.onTimer(time);
-    if (id === undefined) return [...this.tickets, ...this.leases.toArray()].forEach((claim) => claim.onTimer(time));
+    const claim = this.claims.find((one) => one.id === id);
+    if (claim) return claim.onTimer(time);
+    if (id === undefined) return [...this.claims, ...this.leases.toArray()].forEach((claim) => claim.onTimer(time));
     let lease = this.leases.first;
     while (lease && lease.id !== id) lease = lease.next;
     lease?.onTimer(time);
   }
 
   private blockedHere(): boolean {
-    const terms = this.nextTerms;
-    return terms !== undefined && !admits(terms.kind, this.leases.first?.kind, this.leases.size);
+    const options = this.nextOptions;
+    return options !== undefined && !admits(options.kind, this.leases.first?.kind, this.leases.size);
   }
 
   private changed(time: number): void {
     if (this.changing === 1) {
       if (this.overdue) this.dismissOverdue(this.overdue, time);
-      this.matchTickets(time);
-      if (this.waiters.size + this.leases.size + this.tickets.length === 0) this.onIdle(this);
+      this.matchClaims(time);
+      if (this.waiters.size + this.leases.size + this.claims.length === 0) this.onIdle(this);
     }
     this.changing--;
   }
@@ -141,40 +141,40 @@ export class KeyQueue implements Line<Hold>, PendingClaimOwner, LeaseOwner {
   private dismissOverdue(overdue: Set<Waiter<Hold>>, time: number): void {
     for (const waiter of overdue) {
       // Once the head has left, what stood in its way need not stand in the way of the next.
-      const obstacle = this.obstacle(time);
-      if (!obstacle || obstacle instanceof Error) return;
+      const blocker = this.blockedBy(time);
+      if (!blocker || blocker instanceof Error) return;
       waiter.onTimer(time);
     }
   }
 
-  /** Keeps one ticket for each caller who could enter next. One with a request out stays until it is answered. */
-  private matchTickets(time: number): void {
-    const kind = this.nextTerms?.kind;
-    let missing = this.tickets.some((ticket) => ticket.asking && ticket.kind !== kind) ? 0 : this.ticketsWanted();
-    if (this.tickets.length > 0) {
-      this.tickets = this.tickets.filter((ticket) => {
-        const wanted = ticket.kind === kind && missing-- > 0;
-        if (ticket.asking) return true;
-        if (!wanted) ticket.cancel(time);
-        else if (ticket.heapIndex < 0) ticket.askAgain(time);
+  /** Keeps one claim for each caller who could enter next. One with a request out stays until it is answered. */
+  private matchClaims(time: number): void {
+    const kind = this.nextOptions?.kind;
+    let missing = this.claims.some((claim) => claim.inFlight && claim.kind !== kind) ? 0 : this.claimsWanted();
+    if (this.claims.length > 0) {
+      this.claims = this.claims.filter((claim) => {
+        const wanted = claim.kind === kind && missing-- > 0;
+        if (claim.inFlight) return true;
+        if (!wanted) claim.cancel(time);
+        else if (claim.heapIndex < 0) claim.scheduleAttempt(time);
         return wanted;
       });
     }
     for (; missing > 0; missing--) {
-      const ticket = new PendingClaim(this.runtime, this, kind!, time);
-      this.tickets.push(ticket);
-      ticket.onTimer(time);
+      const claim = new PendingClaim(this.runtime, this, kind!, time);
+      this.claims.push(claim);
+      claim.onTimer(time);
     }
   }
 
-  private ticketsWanted(): number {
-    const terms = this.nextTerms;
-    if (!terms || this.blockedHere()) return 0;
-    if (terms.kind === 'write') return 1;
-    const width = this.tickets.reduce((sum, ticket) => sum + Number(ticket.turnEndsAt !== undefined), this.width);
-    const room = Math.min(terms.kind === 'read' ? Infinity : terms.kind - this.leases.size, width);
+  private claimsWanted(): number {
+    const options = this.nextOptions;
+    if (!options || this.blockedHere()) return 0;
+    if (options.kind === 'write') return 1;
+    const width = this.claims.reduce((sum, claim) => sum + Number(claim.turnEndsAt !== undefined), this.width);
+    const room = Math.min(options.kind === 'read' ? Infinity : options.kind - this.leases.size, width);
     let count = 0;
-    for (let next = this.waiters.first; next && count < room && sameLease(terms, next.terms); next = next.next) count++;
+    for (let next = this.waiters.first; next && count < room && sameLease(options, next.options); next = next.next) count++;
     return count;
   }
 }

@@ -15,9 +15,9 @@ const SILENCE = 1000;
 
 export interface PendingClaimOwner {
   readonly key: string;
-  /** The terms of the caller who is next. */
-  readonly nextTerms: ResolvedOptions | undefined;
-  answered(ticket: PendingClaim, answer: AcquireAnswer, time: number): void;
+  /** The options of the caller who is next. */
+  readonly nextOptions: ResolvedOptions | undefined;
+  answered(claim: PendingClaim, answer: AcquireAnswer, time: number): void;
 }
 
 /**
@@ -37,7 +37,7 @@ export class PendingClaim implements AcquireRequest, EndedClaim, Timer {
   sentAt = 0;
   expiresAt: number;
   strayUntil: number;
-  asking = false;
+  inFlight = false;
   /** Whether it has ever been told busy. */
   waited = false;
   dueAt = 0;
@@ -62,39 +62,39 @@ export class PendingClaim implements AcquireRequest, EndedClaim, Timer {
 
   /** Asks the store now, or straight after the request that is out. */
   onTimer(time: number): void {
-    const terms = this.owner.nextTerms;
-    this.woken = this.asking;
-    if (this.asking || !terms) return;
-    this.runtime.chores.cancel(this);
-    this.ttl = terms.ttl;
-    this.minHold = terms.minHold;
-    this.queue ||= terms.wait > 0;
+    const options = this.owner.nextOptions;
+    this.woken = this.inFlight;
+    if (this.inFlight || !options) return;
+    this.runtime.backgroundTimers.cancel(this);
+    this.ttl = options.ttl;
+    this.minHold = options.minHold;
+    this.queue ||= options.wait > 0;
     this.sentAt = time;
-    this.asking = true;
+    this.inFlight = true;
     this.runtime.connection.acquire(this, (answer) => this.receive(answer));
   }
 
-  obstacle(time: number): Busy | Error | undefined {
-    if (!this.asking || time - this.sentAt < SILENCE || this.last instanceof Error) return this.last;
+  blockedBy(time: number): Busy | Error | undefined {
+    if (!this.inFlight || time - this.sentAt < SILENCE || this.last instanceof Error) return this.last;
     return new Error('Redis does not answer');
   }
 
   /** Gives up the place, and any grant that nobody took. Only when no request is out. */
   cancel(time: number): void {
-    this.runtime.chores.cancel(this);
+    this.runtime.backgroundTimers.cancel(this);
     if (this.expiresAt > 0) release(this.runtime, this, time);
   }
 
-  /** Sets the next attempt, for a ticket that is still wanted after an answer. */
-  askAgain(time: number): void {
+  /** Sets the next attempt, for a claim that is still wanted after an answer. */
+  scheduleAttempt(time: number): void {
     if (!this.last || this.woken || (!this.queue && !(this.last instanceof Error))) this.onTimer(time);
-    else this.runtime.chores.set(this, time + (this.last instanceof Error ? RETRY : POLL));
+    else this.runtime.backgroundTimers.set(this, time + (this.last instanceof Error ? RETRY : POLL));
   }
 
   private receive(received: AcquireAnswer): void {
     const time = now();
     let answer = received;
-    this.asking = false;
+    this.inFlight = false;
     this.last = undefined;
     if (answer.status === 'granted' && time >= this.sentAt + validFor(this.ttl)) {
       answer = { status: 'failed', sent: true, error: new Error('the grant arrived after its lease had run out') };

@@ -14,31 +14,31 @@ export const ANSWER_TIME = 3000;
 /** How often a waiter looks again when its wait is over but an answer is about to come. */
 const LOOK_AGAIN = 100;
 
-/** Longer than one run of alarms. */
+/** Longer than one run of timers. */
 const RETHINK = 10;
 
-/** One call's wish for a lock. All the keys of a call share `since`, and so its deadline. */
-export interface Wish<T> {
-  readonly terms: ResolvedOptions;
+/** One call's request for a lock. All the keys of a call share `since`, and so its deadline. */
+export interface LockRequest<T> {
+  readonly options: ResolvedOptions;
   readonly since: number;
   grant(value: T): void;
-  refuse(error: unknown): void;
+  reject(error: unknown): void;
 }
 
 /** What a waiter queues in. */
-export interface Line<T> {
+export interface WaitQueue<T> {
   readonly key: string;
-  /** Whether the line turns its waiters away as the app closes. */
+  /** Whether the queue turns its waiters away as the app closes. */
   readonly closing: boolean;
-  /** What keeps the line from moving: a holder, a store that gives no answer, or nothing yet known. */
-  obstacle(time: number): Busy | Error | undefined;
+  /** What keeps the queue from moving: a holder, a store that gives no answer, or nothing yet known. */
+  blockedBy(time: number): Busy | Error | undefined;
   /** Asks for `check` as soon as a holder is known to be in the way. */
   markOverdue?(waiter: Waiter<T>): void;
   remove(waiter: Waiter<T>): void;
 }
 
 /** The error for a caller who finds this many others waiting, if they are too many. */
-export function overcrowding(key: string, waiting: number): LockBusyError | undefined {
+export function queueFullError(key: string, waiting: number): LockBusyError | undefined {
   if (waiting < MAX_WAITERS) return undefined;
   return new LockBusyError(`is busy: ${MAX_WAITERS} callers in this process already wait for it`, { key });
 }
@@ -57,69 +57,69 @@ function busyError(key: string, reason: string): LockBusyError {
   return error;
 }
 
-/** A caller in a line: it decides when the wait is over, and whether that means busy or unavailable. */
+/** A caller in a queue: it decides when the wait is over, and whether that means busy or unavailable. */
 export class Waiter<T> implements Timer, Abortable, Linked<Waiter<T>> {
   previous: Waiter<T> | undefined;
   next: Waiter<T> | undefined;
   dueAt = 0;
   heapIndex = -1;
-  readonly terms: ResolvedOptions;
+  readonly options: ResolvedOptions;
   private waiting = true;
   private doubted = false;
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly line: Line<T>,
-    private readonly wish: Wish<T>,
+    private readonly queue: WaitQueue<T>,
+    private readonly request: LockRequest<T>,
   ) {
-    this.terms = wish.terms;
-    if (this.terms.signal) watchAbort(this.terms.signal, this);
+    this.options = request.options;
+    if (this.options.signal) watchAbort(this.options.signal, this);
   }
 
-  /** Ends the wait if it is over, and otherwise sets the alarm for when it may be. */
+  /** Ends the wait if it is over, and otherwise sets the timer for when it may be. */
   onTimer(time: number): void {
     if (!this.waiting) return;
-    const { line, wish } = this;
-    const { key } = line;
-    const deadline = wish.since + this.terms.wait;
-    if (time < deadline && !line.closing) return this.runtime.deadlines.set(this, deadline);
+    const { queue, request } = this;
+    const { key } = queue;
+    const deadline = request.since + this.options.wait;
+    if (time < deadline && !queue.closing) return this.runtime.deadlines.set(this, deadline);
 
-    const obstacle = line.obstacle(time);
-    const answerDue = wish.since + ANSWER_TIME;
-    if (obstacle && line.closing) return this.abort(closingError(key));
-    if (obstacle && 'status' in obstacle) {
-      const reason = obstacle.foreign
+    const blocker = queue.blockedBy(time);
+    const answerDue = request.since + ANSWER_TIME;
+    if (blocker && queue.closing) return this.abort(closingError(key));
+    if (blocker && 'status' in blocker) {
+      const reason = blocker.foreign
         ? "its Redis key holds a foreign value (another library's lock, or data), which is never altered"
-        : `someone else held it for the whole wait of ${this.terms.wait} ms`;
+        : `someone else held it for the whole wait of ${this.options.wait} ms`;
       return this.abort(busyError(key, reason));
     }
-    if (obstacle && time >= answerDue) {
+    if (blocker && time >= answerDue) {
       // After a stall the answer may be in the socket already, so I/O gets a turn before the verdict.
       if (!this.doubted) {
         this.doubted = true;
-        line.markOverdue?.(this);
+        queue.markOverdue?.(this);
         return this.runtime.deadlines.set(this, time + RETHINK);
       }
-      return this.abort(new LockUnavailableError(`is unavailable: ${obstacle.message}`, { key, cause: obstacle }));
+      return this.abort(new LockUnavailableError(`is unavailable: ${blocker.message}`, { key, cause: blocker }));
     }
-    line.markOverdue?.(this);
-    this.runtime.deadlines.set(this, time < answerDue && !line.closing ? answerDue : time + LOOK_AGAIN);
+    queue.markOverdue?.(this);
+    this.runtime.deadlines.set(this, time < answerDue && !queue.closing ? answerDue : time + LOOK_AGAIN);
   }
 
   grant(value: T): void {
-    if (this.leave()) this.wish.grant(value);
+    if (this.leave()) this.request.grant(value);
   }
 
   abort(reason: unknown): void {
-    if (this.leave()) this.wish.refuse(reason);
+    if (this.leave()) this.request.reject(reason);
   }
 
   private leave(): boolean {
     if (!this.waiting) return false;
     this.waiting = false;
     this.runtime.deadlines.cancel(this);
-    if (this.terms.signal) unwatchAbort(this.terms.signal, this);
-    this.line.remove(this);
+    if (this.options.signal) unwatchAbort(this.options.signal, this);
+    this.queue.remove(this);
     return true;
   }
 }

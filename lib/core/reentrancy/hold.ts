@@ -2,16 +2,16 @@ import { LockUsageError, type LockLostError } from '../api/errors.js';
 import type { Ended, Lease, LeaseUser } from '../lease/lease.js';
 import { List } from '../runtime/list.js';
 import { limitConflict, type Busy, type Kind } from '../store/lock-store.js';
-import { overcrowding, Waiter, type Line, type Wish } from '../queue/waiter.js';
+import { queueFullError, Waiter, type WaitQueue, type LockRequest } from '../queue/waiter.js';
 
-/** The obstacle when the holder is in this process. */
+/** The blocker when the holder is in this process. */
 export const HELD_HERE: Busy = { status: 'busy', holder: '', expiresIn: 0 };
 
 /**
  * One caller's use of a lease. Re-entry makes a child hold, and children take turns unless the lease is for reading.
  * A hold gives way only when it is closed and no child is inside, so a nested call may outlive its parent.
  */
-export class Hold implements LeaseUser, Line<Hold> {
+export class Hold implements LeaseUser, WaitQueue<Hold> {
   previous: LeaseUser | undefined;
   next: LeaseUser | undefined;
   readonly token: number;
@@ -19,7 +19,7 @@ export class Hold implements LeaseUser, Line<Hold> {
   open = true;
   watcher: { lose(error: LockLostError): void } | undefined;
   private inside = 0;
-  private turns: List<Waiter<Hold>> | undefined;
+  private waiters: List<Waiter<Hold>> | undefined;
 
   constructor(
     readonly lease: Lease,
@@ -33,46 +33,46 @@ export class Hold implements LeaseUser, Line<Hold> {
     return this.lease.key;
   }
 
-  reenter(wish: Wish<Hold>, time: number): void {
+  reenter(request: LockRequest<Hold>, time: number): void {
     const { key, lease } = this;
-    const error = lease.loss(time) ?? this.mismatch(wish.terms.kind) ?? overcrowding(key, this.turns?.size ?? 0);
-    if (error) return wish.refuse(error);
+    const error = lease.loss(time) ?? this.mismatch(request.options.kind) ?? queueFullError(key, this.waiters?.size ?? 0);
+    if (error) return request.reject(error);
     if (this.inside === 0 || lease.kind === 'read') {
       this.inside++;
-      return wish.grant(new Hold(lease, this));
+      return request.grant(new Hold(lease, this));
     }
-    const waiter = new Waiter(lease.runtime, this, wish);
-    (this.turns ??= new List()).push(waiter);
+    const waiter = new Waiter(lease.runtime, this, request);
+    (this.waiters ??= new List()).push(waiter);
     waiter.onTimer(time);
   }
 
   close(time: number, done: Ended): void {
     this.open = false;
     this.watcher = undefined;
-    Hold.giveWay(this, time, done);
+    Hold.unwind(this, time, done);
   }
 
   lose(error: LockLostError): void {
     this.watcher?.lose(error);
-    for (const waiter of this.turns?.toArray() ?? []) waiter.abort(error);
+    for (const waiter of this.waiters?.toArray() ?? []) waiter.abort(error);
   }
 
-  obstacle(): Busy {
+  blockedBy(): Busy {
     return HELD_HERE;
   }
 
   remove(waiter: Waiter<Hold>): void {
-    this.turns?.remove(waiter);
+    this.waiters?.remove(waiter);
   }
 
-  private static giveWay(closed: Hold, time: number, done: Ended): void {
+  private static unwind(closed: Hold, time: number, done: Ended): void {
     const { lease } = closed;
     let hold = closed;
     while (!hold.open && hold.inside === 0) {
       lease.users.remove(hold);
       if (!hold.parent) return lease.finish(time, done);
       hold = hold.parent;
-      const next = hold.turns?.first;
+      const next = hold.waiters?.first;
       if (next) next.grant(new Hold(lease, hold));
       else hold.inside--;
     }

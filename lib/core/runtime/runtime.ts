@@ -10,7 +10,7 @@ export interface Runtime {
   /** Waiters' deadlines. A caller is owed an answer, so these keep the process alive. */
   readonly deadlines: TimerHeap;
   /** Polls, renewals and retries. */
-  readonly chores: TimerHeap;
+  readonly backgroundTimers: TimerHeap;
   /** The app has started to close, so nobody waits any more. */
   readonly draining: boolean;
   longestLease: number;

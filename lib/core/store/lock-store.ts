@@ -48,7 +48,7 @@ export interface Busy {
   readonly expiresIn: number;
   /** The key holds a value that is not one of our locks. */
   readonly foreign?: true;
-  /** The store kept a place in the queue although the bid asked for none. */
+  /** The store kept a place in the queue although the request asked for none. */
   readonly queued?: true;
 }
 
@@ -118,7 +118,7 @@ export interface StoreClient {
 export interface StoreConnection {
   /** Resolves once locks can be granted or the store has proved unreachable. Rejects if it is unfit for locks. */
   ready(): Promise<void>;
-  acquire(bid: AcquireRequest, done: (answer: AcquireAnswer) => void): void;
+  acquire(request: AcquireRequest, done: (answer: AcquireAnswer) => void): void;
   /** Makes the lease last at least `ms` from now. */
   renew(claim: Claim, ms: number, done: (answer: LeaseAnswer) => void): void;
   /** Gives up the hold or the place in the queue. The key stays taken for `linger` milliseconds. */

@@ -38,9 +38,9 @@ export class InMemoryLockStore extends LockStore {
       check: () => Promise.resolve(),
       doubt: () => undefined,
       close: () => undefined,
-      acquire: (bid, done) => {
-        const wake = (): void => client.wake(bid.key, bid.id);
-        answer(bid.key, done, (record) => this.acquire(record, nameOf(bid), bid, wake));
+      acquire: (request, done) => {
+        const wake = (): void => client.wake(request.key, request.id);
+        answer(request.key, done, (record) => this.acquire(record, nameOf(request), request, wake));
       },
       renew: (claim, ms, done) => answer(claim.key, done, (record) => renew(record, nameOf(claim), claim.token, ms)),
       release: (claim, linger, done) => answer(claim.key, done, (record) => release(record, nameOf(claim), linger)),
@@ -57,19 +57,19 @@ export class InMemoryLockStore extends LockStore {
     return result;
   }
 
-  private acquire(record: MemoryRecord, name: string, bid: AcquireRequest, wake: () => void): AcquireAnswer {
-    const reason = record.conflict(bid.kind);
+  private acquire(record: MemoryRecord, name: string, request: AcquireRequest, wake: () => void): AcquireAnswer {
+    const reason = record.conflict(request.kind);
     if (reason) return { status: 'refused', reason };
     const time = now();
-    const entry: Entry = { name, kind: bid.kind, wake, state: 'waiting', token: 0, deadline: time + PLACE_TTL };
+    const entry: Entry = { name, kind: request.kind, wake, state: 'waiting', token: 0, deadline: time + PLACE_TTL };
     if (!record.holders.has(name)) record.waiters.set(name, entry);
     if (record.holders.get(name)?.state === 'holding' || record.admissible().includes(entry)) {
       record.waiters.delete(name);
       const token = (this.lastToken += TOKENS_PER_GRANT + 1);
-      record.holders.set(name, { ...entry, state: 'holding', token, deadline: time + Math.max(bid.ttl, bid.minHold) });
+      record.holders.set(name, { ...entry, state: 'holding', token, deadline: time + Math.max(request.ttl, request.minHold) });
       return { status: 'granted', token };
     }
-    if (!bid.queue) record.waiters.delete(name);
+    if (!request.queue) record.waiters.delete(name);
     return { status: 'busy', holder: '', expiresIn: 0 };
   }
 }
