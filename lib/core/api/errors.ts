@@ -38,6 +38,8 @@ export class LockUnavailableError extends LockError {
 export class LockLostError extends LockError {
   override readonly name = 'LockLostError';
   readonly code = 'LOCK_LOST';
+  /** What the work returned, when it finished although the lock was lost. Not enumerable, so logs leave it out. */
+  declare readonly result?: unknown;
 }
 
 /** A bad key, option or configuration. */

@@ -5,24 +5,28 @@ import { Handle } from './handle.js';
 import type { Hold } from '../reentrancy/hold.js';
 import type { KeyTable } from './key-table.js';
 import type { ResolvedOptions } from '../api/lock-options.js';
-import { findInScope } from '../reentrancy/scope.js';
+import { currentScope, findInScope, type Scope } from '../reentrancy/scope.js';
 import { takeSeveral } from './several-keys.js';
-import { closingError, type LockRequest } from '../queue/waiter.js';
+import { closingError, type LockRequest, type Waiter } from '../queue/waiter.js';
+import type { Retainer } from './retainer.js';
+import { RoutedRequest, type Router } from './routed-request.js';
 
 /** The innermost lock of this app instance that the running code is inside, on `key` or on any. */
-export function enclosingLock(table: KeyTable, key?: string): Handle | undefined {
-  return findInScope((lock) => ((lock as Handle).holdOf(table, key) ? (lock as Handle) : undefined));
+export function enclosingLock(table: KeyTable, key?: string, scope: Scope | undefined = currentScope()): Handle | undefined {
+  return scope && findInScope((lock) => ((lock as Handle).holdOf(table, key) ? (lock as Handle) : undefined), scope);
 }
 
 /** One call on its way to a handle: it re-enters or queues for each key, and reports how the wait ended. */
-export class Acquisition implements LockRequest<Hold> {
+export class Acquisition implements LockRequest<Hold>, Router {
   readonly since = now();
   private readonly context: AsyncResource | undefined;
+  private readonly scope = currentScope();
 
   constructor(
     private readonly table: KeyTable,
     private readonly key: LockKey,
     readonly options: ResolvedOptions,
+    private readonly retainer: Retainer | undefined,
     private readonly resolve: (handle: Handle) => void,
     private readonly onError: (error: unknown) => void,
   ) {
@@ -57,21 +61,33 @@ export class Acquisition implements LockRequest<Hold> {
     else if (error instanceof LockUnavailableError) events.emit({ type: 'unavailable', key, waited, error }, context);
   }
 
-  private take(key: string, request: LockRequest<Hold>, time: number): void {
-    const { table } = this;
-    if (request.options.signal?.aborted) return request.reject(request.options.signal.reason);
-    const hold = enclosingLock(table, key)?.holdOf(table, key);
+  holdFor(key: string): Hold | undefined {
+    const enclosing = this.scope && enclosingLock(this.table, key, this.scope)?.holdOf(this.table, key);
+    const retained = this.retainer?.holdOf(key);
+    return retained && !enclosing?.isWithin(retained) ? retained : enclosing;
+  }
+
+  send(key: string, hold: Hold | undefined, request: LockRequest<Hold>, time = now()): Waiter<Hold> | undefined {
+    const { table, scope } = this;
+    const { signal } = request.options;
+    if (signal?.aborted) return void request.reject(signal.reason);
     if (hold) return hold.reenter(request, time);
     // While the app closes, a holder may still take another key to finish its work.
-    if (table.phase === 'closed' || (table.phase === 'closing' && !enclosingLock(table))) {
-      request.reject(closingError(key));
-    } else table.join(key, request, time);
+    if (table.phase === 'closed' || (table.phase === 'closing' && !(scope && enclosingLock(table, undefined, scope)))) {
+      return void request.reject(closingError(key));
+    }
+    return table.join(key, request, time);
+  }
+
+  private take(key: string, request: LockRequest<Hold>, time: number): void {
+    if (this.retainer) new RoutedRequest(this, key, request, [this.retainer.listeners]).route();
+    else this.send(key, this.holdFor(key), request, time);
   }
 
   private succeed(holds: readonly Hold[]): void {
     const { key, table, context } = this;
     const time = now();
-    const handle = new Handle(table, key, holds, this.options, time, context);
+    const handle = new Handle(table, key, holds, this.options, time, context, this.retainer);
     if (table.events.observed && !handle.nested) {
       // One job later, so that it follows the `released` of a holder who passed the lock on.
       const event = { type: 'acquired', key, token: handle.token, waited: time - this.since } as const;

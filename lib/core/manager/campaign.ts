@@ -18,8 +18,9 @@ export class Campaign implements Leadership {
   private readonly stopped = new AbortController();
   private lock: Handle | undefined;
 
-  constructor(table: KeyTable, key: LockKey, runTerm: RunTerm, fn: (lock: Handle) => unknown) {
+  constructor(table: KeyTable, key: LockKey, runTerm: RunTerm, fn: (lock: Handle) => unknown, tooLate: boolean) {
     this.#table = table;
+    if (tooLate) this.stopped.abort();
     this.finished = detached(() => this.run(key, runTerm, fn));
   }
 

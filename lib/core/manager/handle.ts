@@ -8,6 +8,7 @@ import type { LockHandle } from '../api/lock-handle.js';
 import { toTtl, type ResolvedOptions } from '../api/lock-options.js';
 import { invalidValue } from '../api/invalid-value.js';
 import type { Runtime } from '../runtime/runtime.js';
+import type { Retainer } from './retainer.js';
 import { runInside } from '../reentrancy/scope.js';
 import type { Timer } from '../runtime/timer-heap.js';
 import type { Turn } from '../lease/turn.js';
@@ -32,6 +33,7 @@ export class Handle implements LockHandle, Timer {
   // Private to the language, so that logging a handle cannot print the connection's settings.
   readonly #runtime: Runtime;
   readonly #holds: readonly Hold[];
+  readonly #retainer: Retainer | undefined;
   #controller: AbortController | undefined;
   #lost: LockLostError | undefined;
   #told = false;
@@ -43,13 +45,16 @@ export class Handle implements LockHandle, Timer {
     private readonly options: ResolvedOptions,
     private readonly grantedAt: number,
     private readonly context: AsyncResource | undefined,
+    retainer: Retainer | undefined,
   ) {
+    this.#retainer = retainer;
     this.#runtime = runtime;
     this.#holds = holds;
     this.token = holds[0]!.token;
     this.nested = true;
     for (const hold of holds) {
       hold.watcher = this;
+      hold.retainer = retainer;
       if (!hold.parent) this.nested = false;
       if (options.minHold > 0) hold.lease.keepUntil = Math.max(hold.lease.keepUntil, grantedAt + options.minHold);
     }
@@ -136,8 +141,16 @@ export class Handle implements LockHandle, Timer {
       if (this.ended) return resolve(this.#lost);
       this.ended = true;
       this.notifyEnd();
-      this.close(time, resolve);
+      this.finish(time, resolve);
     });
+  }
+
+  /** The loss, carrying what the work returned. A nested call gets a copy, since the lease's error is not its own. */
+  lossWith(loss: LockLostError, result: unknown): LockLostError {
+    const shared = this.#holds.some((hold) => hold.parent);
+    const error = shared ? new LockLostError('', { key: loss.key, cause: loss.cause }) : loss;
+    error.message = loss.message;
+    return Object.defineProperty(error, 'result', { value: result, configurable: true });
   }
 
   onTimer(): void {
@@ -163,13 +176,24 @@ export class Handle implements LockHandle, Timer {
     detached(() => (this.#controller ??= new AbortController()).abort(error));
   }
 
-  /** Closes the holds, once it is known whether the work was protected. */
-  private close(time: number, done: (loss: LockLostError | undefined) => void): void {
+  /** Answers the caller once it is known whether the work was protected. */
+  private finish(time: number, done: (loss: LockLostError | undefined) => void): void {
     const doubt = this.doubt(time);
-    if (doubt) return void doubt.then(() => this.close(now(), done));
+    if (doubt) return void doubt.then(() => this.finish(now(), done));
+    const retainer = this.#retainer;
+    if (!retainer || retainer.settled || this.#lost) return this.close(this.#holds, time, done);
+    // A hold inside another of the same retainer is kept by that one.
+    const kept = this.#holds.filter((hold) => !hold.parent?.isUnder(retainer));
+    if (kept.length === 0) return this.close(this.#holds, time, done);
+    for (const hold of this.#holds) if (!kept.includes(hold)) hold.close(time, () => undefined);
+    retainer.retain(kept, () => this.close(kept, now(), () => undefined));
+    done(this.#lost);
+  }
+
+  private close(holds: readonly Hold[], time: number, done: (loss: LockLostError | undefined) => void): void {
     const { backgroundTimers, events } = this.#runtime;
     backgroundTimers.cancel(this);
-    let open = this.#holds.length;
+    let open = holds.length;
     const closed = (loss: LockLostError | undefined, turn?: Turn): void => {
       if (loss) this.lose(loss);
       if (--open > 0) return;
@@ -178,7 +202,7 @@ export class Handle implements LockHandle, Timer {
       if (!events.observed || this.#lost || this.nested) return;
       events.emit({ type: 'released', key: this.key, token: this.token, held: time - this.grantedAt }, this.context);
     };
-    for (const hold of this.#holds) hold.close(time, closed);
+    for (const hold of holds) hold.close(time, closed);
   }
 
   private error(message: string): LockLostError {

@@ -7,7 +7,7 @@ import { LockEvents } from '../api/lock-events.js';
 import type { HeldClaim, LockLogger, LockStore, StoreClient, StoreConnection } from '../store/lock-store.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { TimerHeap } from '../runtime/timer-heap.js';
-import { closingError, type LockRequest } from '../queue/waiter.js';
+import { closingError, type LockRequest, type Waiter } from '../queue/waiter.js';
 
 /** The keys that one app instance holds or waits for, and its connection to the store. */
 export class KeyTable implements Runtime, StoreClient {
@@ -39,14 +39,14 @@ export class KeyTable implements Runtime, StoreClient {
     return this.phase !== 'open';
   }
 
-  join(key: string, request: LockRequest<Hold>, time: number): void {
+  join(key: string, request: LockRequest<Hold>, time: number): Waiter<Hold> | undefined {
     let queue = this.queues.get(key);
     if (!queue) {
       this.queues.set(key, (queue = new KeyQueue(this, key, this.forget)));
       this.workStarted();
     }
     this.longestLease = Math.max(this.longestLease, request.options.ttl);
-    queue.join(request, time);
+    return queue.join(request, time);
   }
 
   nextId(): number {

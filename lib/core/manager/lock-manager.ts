@@ -22,6 +22,7 @@ import {
 } from '../api/lock-options.js';
 import type { LockInfo, LockLogger, LockStore } from '../store/lock-store.js';
 import { checkStore, inspectLock, revokeHolders } from './operations.js';
+import { retainerFinder, type Retainer } from './retainer.js';
 import { invalidValue } from '../api/invalid-value.js';
 
 type Work<T> = (lock: LockHandle) => T | PromiseLike<T>;
@@ -36,9 +37,12 @@ export class LockManager {
   private readonly tryDefaults: ResolvedOptions;
   protected readonly shutdownTimeout: number;
   private readonly campaigns = new Set<Campaign>();
+  private readonly findRetainer: (() => Retainer | undefined) | undefined;
+  private steppedDown = false;
   private closed: Promise<void> | undefined;
 
-  constructor(store: LockStore, { ttl, wait, shutdownTimeout }: LockSettings, logger: LockLogger) {
+  constructor(store: LockStore, { ttl, wait, shutdownTimeout, releaseAfter }: LockSettings, logger: LockLogger) {
+    this.findRetainer = retainerFinder(releaseAfter);
     this.defaults = resolveOptions({ ttl, wait }, DEFAULT_OPTIONS);
     this.tryDefaults = { ...this.defaults, wait: 0 };
     this.shutdownTimeout = toMilliseconds('shutdownTimeout', shutdownTimeout ?? 10_000, 0);
@@ -64,7 +68,7 @@ export class LockManager {
       throw error;
     }
     const loss = await lock.end();
-    if (loss) throw loss;
+    if (loss) throw lock.lossWith(loss, result);
     return result;
   }
 
@@ -106,7 +110,7 @@ export class LockManager {
     checkOptions(options);
     const runTerm: RunTerm = (signal, term) =>
       this.withLock(key, { ...options, wait: Infinity, signal }, term as typeof fn);
-    const campaign = new Campaign(this.table, key, runTerm, fn);
+    const campaign = new Campaign(this.table, key, runTerm, fn, this.steppedDown);
     this.campaigns.add(campaign);
     void campaign.finished.then(() => this.campaigns.delete(campaign));
     return campaign;
@@ -127,8 +131,9 @@ export class LockManager {
     }
   }
 
-  /** Ends every campaign. Locks are still granted. */
+  /** Ends every campaign, and starts no more. Locks are still granted. */
   protected stepDown(): void {
+    this.steppedDown = true;
     for (const campaign of this.campaigns) void campaign.stop();
   }
 
@@ -151,7 +156,8 @@ export class LockManager {
   private obtain(key: LockKey, options: LockOptions | undefined, defaults: ResolvedOptions): Promise<Handle> {
     return new Promise((resolve, reject) => {
       checkKey(key);
-      new Acquisition(this.table, key, resolveOptions(options, defaults), resolve, reject).start();
+      const resolved = resolveOptions(options, defaults);
+      new Acquisition(this.table, key, resolved, this.findRetainer?.(), resolve, reject).start();
     });
   }
 }

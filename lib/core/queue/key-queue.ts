@@ -38,16 +38,17 @@ export class KeyQueue implements WaitQueue<Hold>, PendingClaimOwner, LeaseOwner 
     return this.waiters.first?.options;
   }
 
-  join(request: LockRequest<Hold>, time: number): void {
+  join(request: LockRequest<Hold>, time: number): Waiter<Hold> | undefined {
     const { key } = this;
     const conflict = limitConflict(request.options.kind, this.leases.first?.kind ?? this.nextOptions?.kind);
     const error = conflict ? new LockUsageError(conflict, { key }) : queueFullError(key, this.waiters.size);
-    if (error) return request.reject(error);
+    if (error) return void request.reject(error);
     const waiter = new Waiter(this.runtime, this, request);
     this.changing++;
     this.waiters.push(waiter);
     waiter.onTimer(time);
     this.changed(time);
+    return waiter;
   }
 
   remove(waiter: Waiter<Hold>): void {

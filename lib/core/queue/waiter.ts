@@ -114,6 +114,11 @@ export class Waiter<T> implements Timer, Abortable, Linked<Waiter<T>> {
     if (this.leave()) this.request.reject(reason);
   }
 
+  /** Leaves the queue with no answer, to wait somewhere else. */
+  withdraw(): void {
+    this.leave();
+  }
+
   private leave(): boolean {
     if (!this.waiting) return false;
     this.waiting = false;

@@ -18,6 +18,8 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
   readonly closing = false;
   open = true;
   watcher: { lose(error: LockLostError): void } | undefined;
+  /** What will keep this hold open after its work has ended. */
+  retainer: object | undefined;
   private inside = 0;
   private waiters: List<Waiter<Hold>> | undefined;
 
@@ -33,17 +35,27 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
     return this.lease.key;
   }
 
-  reenter(request: LockRequest<Hold>, time: number): void {
+  /** Whether this hold, or one that it is nested in, belongs to that retainer. */
+  isUnder(retainer: object): boolean {
+    return this.retainer === retainer || (this.parent?.isUnder(retainer) ?? false);
+  }
+
+  isWithin(other: Hold): boolean {
+    return this === other || (this.parent?.isWithin(other) ?? false);
+  }
+
+  reenter(request: LockRequest<Hold>, time: number): Waiter<Hold> | undefined {
     const { key, lease } = this;
     const error = lease.loss(time) ?? this.mismatch(request.options.kind) ?? queueFullError(key, this.waiters?.size ?? 0);
-    if (error) return request.reject(error);
+    if (error) return void request.reject(error);
     if (this.inside === 0 || lease.kind === 'read') {
       this.inside++;
-      return request.grant(new Hold(lease, this));
+      return void request.grant(new Hold(lease, this));
     }
     const waiter = new Waiter(lease.runtime, this, request);
     (this.waiters ??= new List()).push(waiter);
     waiter.onTimer(time);
+    return waiter;
   }
 
   close(time: number, done: Ended): void {

@@ -6,7 +6,7 @@ export interface Scoped {
 }
 
 /** A link in the chain of the locks that the running code is inside, innermost first. */
-interface Scope {
+export interface Scope {
   parent: Scope | undefined;
   readonly request: object | undefined;
   /** The request or the outermost lock: what tells two jobs apart. */
@@ -21,6 +21,10 @@ export function runInRequest<T>(request: object, fn: () => T): T {
   return storage.run({ parent: undefined, request, root: request, lock: undefined }, fn);
 }
 
+export function currentScope(): Scope | undefined {
+  return storage.getStore();
+}
+
 export function currentRequest(): object | undefined {
   return storage.getStore()?.request;
 }
@@ -30,8 +34,8 @@ export function runInside<L extends Scoped, T>(lock: L, fn: (lock: L) => T): T {
 }
 
 /** The first result of `pick` over the locks that the running code is inside, innermost first. */
-export function findInScope<T>(pick: (lock: Scoped) => T | undefined): T | undefined {
-  for (let scope = storage.getStore(); scope; scope = scope.parent) {
+export function findInScope<T>(pick: (lock: Scoped) => T | undefined, from = storage.getStore()): T | undefined {
+  for (let scope = from; scope; scope = scope.parent) {
     const found = scope.lock && !scope.lock.ended ? pick(scope.lock) : undefined;
     if (found) return found;
   }
