@@ -15,8 +15,13 @@ const compile = (project, outDir) => {
   run(`node node_modules/typescript/bin/tsc --noCheck -p ${project}`);
 };
 
-if (!existsSync('node_modules/typescript')) run('npm ci --include=dev --ignore-scripts');
+// Progress goes to stderr, because `npm pack --json` runs this script and owns stdout.
+if (!existsSync('node_modules/typescript')) {
+  console.error('Installing the dependencies, which happens only once…');
+  run('npm ci --include=dev --ignore-scripts --no-audit --no-fund');
+}
 
+console.error('Compiling…');
 compile('lib/tsconfig.esm.json', 'dist/esm');
 compile('lib/tsconfig.cjs.json', 'dist/cjs');
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');

@@ -24,7 +24,8 @@ function find(): RedisSource {
   try {
     return unpackedRedis();
   } catch (cause) {
-    throw new Error(`Found no Redis on PATH, and could not unpack the distribution's package. ${ADVICE}`, { cause });
+    const reason = (cause as Error).message.trim();
+    throw new Error(`Found no Redis on PATH, and could not unpack the distribution's package: ${reason}\n${ADVICE}`);
   }
 }
 

@@ -27,7 +27,8 @@ export function spawnTethered(command: string, args: string[], options: TetherOp
   });
   const tether = child.stdio[3] as Socket;
   tether.unref();
-  child.once('exit', () => tether.end('\n'));
+  // The child's 'close' event waits for this pipe too, so the pipe must keep this process alive until then.
+  child.once('exit', () => tether.ref().end('\n'));
   return child;
 }
 
