@@ -2,9 +2,9 @@
 import { fileURLToPath } from 'node:url';
 import { NestFactory } from '@nestjs/core';
 import type { NestExpressApplication } from '@nestjs/platform-express';
-import { DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
 import type { NextFunction, Request, Response } from 'express';
 import { AppModule } from './app.module.js';
+import { serveApiPage } from './http/api-page.js';
 import { Settings } from './settings.js';
 
 /** Seen from build/sample-app, where this file runs. */
@@ -27,8 +27,7 @@ async function bootstrap(): Promise<void> {
   app.useStaticAssets(PAGE_FOLDER, {
     setHeaders: (response: Response) => response.setHeader('Content-Security-Policy', "default-src 'self'"),
   });
-  const api = new DocumentBuilder().setTitle('Flash sale').setDescription('The nestjs-redis-lock sample app').build();
-  SwaggerModule.setup('docs', app, () => SwaggerModule.createDocument(app, api));
+  serveApiPage(app);
 
   const { port, host } = app.get(Settings);
   await app.listen(port, host);

@@ -10,14 +10,18 @@ let ownRedis: RedisServer | undefined;
 
 try {
   const settings = new Settings();
+  console.log(settings.redisUrl ? 'Using the Redis at REDIS_URL.' : 'Starting Redis…');
   if (!settings.redisUrl) ownRedis = await startRedis();
 
+  console.log(`Starting ${settings.instances} ${settings.instances === 1 ? 'instance' : 'instances'} of the app…`);
   const listening = instances.start(settings.instances, { REDIS_URL: ownRedis?.url ?? settings.redisUrl });
   const port = await Promise.race([listening, instances.failed, interrupted]);
   if (port !== undefined) {
     console.log(`Open http://${settings.host}:${port} to run the sale. The API is at /docs. Ctrl-C stops it.`);
     await Promise.race([instances.failed, interrupted]);
   }
+  // On a new line, because a terminal has just echoed ^C.
+  console.log('\nStopping the sample app…');
 } catch (error) {
   console.error(`The sample app cannot run: ${(error as Error).message}`);
   process.exitCode = 1;

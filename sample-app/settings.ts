@@ -12,7 +12,7 @@ export class Settings {
   /** How many processes share the port. */
   readonly instances: number = wholeNumber('INSTANCES', 3, 1, 64);
   /** Where this is empty, main.ts starts a Redis and sets it for the instances. */
-  readonly redisUrl: string = process.env.REDIS_URL ?? '';
+  readonly redisUrl: string = process.env.REDIS_URL?.trim() ?? '';
   /** How long a lock outlives a crashed holder. */
   readonly lockTtl: string = process.env.LOCK_TTL || '10s';
   /** How long a request waits for a lock before it is told busy. */

@@ -6,7 +6,7 @@ export class AccountParams {
 }
 
 export class BalanceDto {
-  @IsCount(0)
+  @IsCount(1_000, 0)
   readonly balance!: number;
 }
 
@@ -17,6 +17,6 @@ export class TransferDto {
   @IsName('spending')
   readonly to!: string;
 
-  @IsCount(1)
+  @IsCount(10, 1)
   readonly amount!: number;
 }

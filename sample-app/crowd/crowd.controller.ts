@@ -1,41 +1,22 @@
-import { type IncomingMessage, request } from 'node:http';
-import { json } from 'node:stream/consumers';
-import { Body, Controller, type MessageEvent, Req, RequestMethod, Sse } from '@nestjs/common';
+import { Body, Controller, type MessageEvent, type OnModuleDestroy, Req, RequestMethod, Sse } from '@nestjs/common';
 import { ApiExcludeController } from '@nestjs/swagger';
 import type { Request } from 'express';
-import { bufferTime, map, mergeMap, type Observable, range } from 'rxjs';
+import { bufferTime, filter, map, mergeMap, type Observable, range, ReplaySubject, takeUntil } from 'rxjs';
+import { order } from './buyer.js';
 import { CrowdDto } from './crowd.dto.js';
 
 const BUYERS_AT_ONCE = 30;
 const REPORT_EVERY_MS = 50;
 
-interface Answer {
-  readonly userId: string;
-  /** ORDERED, or the code of the refusal. */
-  readonly outcome: string;
-  readonly instance: string;
-  readonly waitedMs: number;
-}
-
-async function order(url: string, userId: string): Promise<Answer> {
-  const sentAt = performance.now();
-  const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    request(url, { method: 'POST', headers: { 'Content-Type': 'application/json' } }, resolve)
-      .on('error', reject)
-      .end(JSON.stringify({ userId }));
-  });
-  const { code = 'ORDERED' } = (await json(response)) as { code?: string };
-  const instance = String(response.headers['x-instance']);
-  return { userId, outcome: code, instance, waitedMs: performance.now() - sentAt };
-}
-
 /**
  * The page's buyers. A browser opens only six connections to a host, which is no rush, so the app sends the orders to
- * its own port and streams the answers to the page. It stops ordering when the page hangs up.
+ * its own port and streams the answers to the page. It stops ordering when the page hangs up or the app closes.
  */
 @ApiExcludeController()
 @Controller('crowd')
-export class CrowdController {
+export class CrowdController implements OnModuleDestroy {
+  private readonly closing: ReplaySubject<void> = new ReplaySubject();
+
   @Sse('', { method: RequestMethod.POST })
   rush(@Body() { sku, buyers, buyerName, locked }: CrowdDto, @Req() { socket }: Request): Observable<MessageEvent> {
     const sale = `http://${socket.localAddress}:${socket.localPort}/seckill/${encodeURIComponent(sku)}`;
@@ -43,7 +24,14 @@ export class CrowdController {
     return range(1, buyers).pipe(
       mergeMap((number) => order(url, `${buyerName} ${number}`), BUYERS_AT_ONCE),
       bufferTime(REPORT_EVERY_MS),
+      filter((answers) => answers.length > 0),
       map((answers) => ({ data: answers })),
+      takeUntil(this.closing),
     );
+  }
+
+  /** The first of the shutdown hooks, so the buyers leave before the server and the locks turn them away. */
+  onModuleDestroy(): void {
+    this.closing.next();
   }
 }

@@ -5,7 +5,7 @@ export class CrowdDto {
   @IsName('sneakers')
   readonly sku!: string;
 
-  @IsCount(1, 20_000)
+  @IsCount(1_000, 1, 20_000)
   readonly buyers!: number;
 
   /** Each buyer is this name and a number. */

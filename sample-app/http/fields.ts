@@ -23,12 +23,12 @@ export const IsName = (example: string): PropertyDecorator =>
   );
 
 /** A whole number, or its digits as a form sends them. */
-export const IsCount = (minimum: number, maximum: number = MAX_COUNT): PropertyDecorator =>
+export const IsCount = (example: number, minimum: number, maximum: number = MAX_COUNT): PropertyDecorator =>
   applyDecorators(
     Transform(({ value }) => (typeof value === 'string' && /^\d+$/.test(value) ? Number(value) : value)),
     mustBe(
       `a whole number from ${minimum} to ${maximum}`,
       (value) => typeof value === 'number' && Number.isInteger(value) && value >= minimum && value <= maximum,
     ),
-    ApiProperty({ type: 'integer', minimum, maximum, example: 100 }),
+    ApiProperty({ type: 'integer', minimum, maximum, example }),
   );

@@ -1,72 +1,63 @@
+import { Interruption } from './api.js';
+import { fillFields, form, readChoices, readFields } from './form.js';
 import { Panel } from './panel.js';
+import { summarise } from './report.js';
+import { runSale } from './sale.js';
+import { explain, NOT_RUN } from './verdict.js';
 
-/** @typedef {import('./panel.js').Answer} Answer */
-/** @typedef {{ product: string, stock: number, buyers: number, buyerName: string }} Choices */
+const STORAGE_KEY = 'flash-sale';
 
-const form = document.querySelector('form');
-const button = form.querySelector('button');
-const problem = document.querySelector('#problem');
+const [runButton, stopButton] = form.querySelectorAll('button');
 const panels = [...document.querySelectorAll('section')].map((section) => new Panel(section));
+const [unlocked, locked] = panels;
 
-// Part of each SKU, so that two open pages do not restart each other's sales.
-const pageId = Math.random().toString(36).slice(2, 8);
+/** The run in progress. @type {AbortController | undefined} */
+let run;
 
-/** @type {(method: string, path: string, body?: object) => Promise<Response>} */
-async function send(method, path, body) {
-  const headers = { 'Content-Type': 'application/json' };
-  const response = await fetch(path, { method, headers, body: JSON.stringify(body) });
-  if (!response.ok) throw new Error((await response.json()).message);
-  return response;
+/** @param {AbortController} [next] */
+function setRun(next) {
+  run = next;
+  // A button that is really disabled would drop the keyboard's focus.
+  runButton.setAttribute('aria-disabled', Boolean(run));
+  stopButton.setAttribute('aria-disabled', !run);
 }
 
-/** Reads server-sent events by hand, because EventSource cannot POST.
- * @type {(response: Response, onAnswers: (answers: Answer[]) => void) => Promise<void>} */
-async function readAnswers(response, onAnswers) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let unfinished = '';
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const lines = (unfinished + chunk.value).split('\n');
-    unfinished = lines.pop();
-    for (const line of lines) {
-      if (line === 'event: error') throw new Error('An instance stopped answering.');
-      if (line.startsWith('data: ')) onAnswers(JSON.parse(line.slice('data: '.length)));
-    }
-  }
+function resetPanels() {
+  for (const panel of panels) panel.show(summarise(readChoices()));
 }
-
-/** @type {(panel: Panel, choices: Choices) => Promise<void>} */
-async function runSale(panel, choices) {
-  const { product, stock, buyers, buyerName } = choices;
-  const sku = `${product} (${panel.id} ${pageId})`;
-  const path = `seckill/${encodeURIComponent(sku)}`;
-  panel.setState('selling', 'Selling…');
-  try {
-    await send('PUT', path, { stock });
-    const crowd = await send('POST', 'crowd', { sku, buyers, buyerName, locked: panel.id === 'locked' });
-    await readAnswers(crowd, (answers) => panel.add(answers));
-    const { sold } = await (await send('GET', path)).json();
-    panel.end(sold);
-  } catch (error) {
-    panel.setState('stopped', 'Stopped');
-    problem.textContent = `The sale stopped: ${error.message}`;
-  }
-}
-
-/** @type {() => Choices} */
-function readChoices() {
-  const { product, stock, buyers, buyerName } = Object.fromEntries(new FormData(form));
-  return { product, stock: Number(stock), buyers: Number(buyers), buyerName };
-}
-
-for (const panel of panels) panel.reset(readChoices());
 
 form.addEventListener('submit', async (event) => {
   event.preventDefault();
-  problem.textContent = '';
-  button.disabled = true;
+  if (run) return;
   const choices = readChoices();
-  for (const panel of panels) panel.reset(choices);
+  setRun(new AbortController());
+  resetPanels();
   // One after the other, so that neither sale's load shows up in the other's wait times.
-  for (const panel of panels) await runSale(panel, choices);
-  button.disabled = false;
+  if (await runSale(unlocked, choices, run)) await runSale(locked, choices, run);
+  else locked.show({ ...locked.report, verdict: NOT_RUN });
+  setRun(undefined);
 });
+
+form.addEventListener('input', () => {
+  if (unlocked.report.verdict.state === 'ready' && form.checkValidity()) resetPanels();
+});
+
+stopButton.addEventListener('click', () => run?.abort(new Interruption('STOPPED')));
+
+// The Back button returns to the page as it was left, whether or not the browser kept it in memory.
+addEventListener('pagehide', () => {
+  const leaving = new Interruption('LEFT_PAGE');
+  const reports = panels.map(({ report }) => {
+    const cutShort = run && ['ready', 'selling'].includes(report.verdict.state);
+    return cutShort ? { ...report, verdict: explain(leaving) } : report;
+  });
+  run?.abort(leaving);
+  sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ fields: readFields(), reports }));
+});
+
+resetPanels();
+const saved = JSON.parse(sessionStorage.getItem(STORAGE_KEY));
+if (saved) {
+  fillFields(saved.fields);
+  panels.forEach((panel, index) => panel.show(saved.reports[index]));
+}

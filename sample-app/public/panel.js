@@ -1,8 +1,8 @@
-/** @typedef {{ userId: string, outcome: string, instance: string, waitedMs: number }} Answer */
-/** @typedef {import('./page.js').Choices} Choices */
+import { format } from './format.js';
 
-/** @type {(number: number) => string} */
-const format = (number) => Math.round(number).toLocaleString('en');
+/** @typedef {import('./report.js').Report} Report */
+
+const UNKNOWN = '–';
 
 /** Names reach the page only as `textContent`, so markup in them stays text.
  * @type {(tag: string, properties: object, ...children: Node[]) => HTMLElement} */
@@ -12,104 +12,79 @@ function element(tag, properties, ...children) {
   return node;
 }
 
-/** @type {(answers: Answer[], field: keyof Answer) => [string, number][]} */
-function countBy(answers, field) {
-  const counts = new Map();
-  for (const answer of answers) counts.set(answer[field], (counts.get(answer[field]) ?? 0) + 1);
-  return [...counts].sort(([a], [b]) => a.localeCompare(b));
-}
-
 /** Shows one sale. */
 export class Panel {
-  /** @type {Answer[]} */
-  #answers = [];
-  /** @type {Choices} */
-  #choices;
+  /** What it shows now. @type {Report} */
+  report;
   #section;
 
   /** @param {HTMLElement} section */
   constructor(section) {
     this.#section = section;
-    this.id = section.id;
+    this.locked = section.id === 'locked';
     section.append(document.querySelector('template').content.cloneNode(true));
   }
 
-  /** @param {Choices} choices */
-  reset(choices) {
-    this.#choices = choices;
-    this.#answers = [];
-    this.#find('.product').textContent = choices.product;
-    this.#find('.stock').textContent = format(choices.stock);
-    this.add([]);
-    this.setState('ready', 'Ready');
+  /** @param {Report} report */
+  show(report) {
+    this.report = report;
+    this.#showVerdict(report);
+    this.#showStock(report);
+    this.#showBuyers(report);
+    this.#showOrders(report);
   }
 
-  /** @param {Answer[]} answers */
-  add(answers) {
-    this.#answers.push(...answers);
-    const orders = this.#answers.filter(({ outcome }) => outcome === 'ORDERED');
-    this.#showSold(orders.length);
-    this.#showProgress();
-    this.#showWaits();
-    this.#showOrders(orders);
+  /** @param {Report} report */
+  #showVerdict({ verdict }) {
+    this.#section.dataset.state = verdict.state;
+    this.#write('.verdict', verdict.title);
+    this.#write('.why', verdict.why);
   }
 
-  /** @param {number} sold the orders on record in Redis, which have the last word */
-  end(sold) {
-    const { stock } = this.#choices;
-    this.#showSold(sold);
-    if (sold > stock) this.setState('oversold', `Oversold by ${format(sold - stock)}`);
-    else this.setState('sound', sold === stock ? 'Sold out exactly' : 'Within stock');
-  }
-
-  /** @type {(state: string, verdict: string) => void} */
-  setState(state, verdict) {
-    this.#section.dataset.state = state;
-    this.#find('.verdict').textContent = verdict;
-  }
-
-  /** @param {number} sold */
-  #showSold(sold) {
-    const { stock, buyers } = this.#choices;
+  /** @param {Report} report */
+  #showStock({ choices: { product, stock, buyers }, sold, left }) {
+    this.#write('.product', product);
+    this.#write('.sold', format(sold));
+    this.#write('.stock', format(stock));
+    this.#write('.left', left === undefined ? UNKNOWN : format(left));
     // Both panels use one scale: the most that could be sold.
     const width = (count) => `${(100 * count) / Math.max(stock, buyers)}%`;
-    this.#find('.sold').textContent = format(sold);
     this.#find('.in-stock').style.width = width(Math.min(sold, stock));
     this.#find('.oversold').style.width = width(Math.max(sold - stock, 0));
     this.#find('.bar').style.setProperty('--stock', width(stock));
   }
 
-  #showProgress() {
-    const { buyers } = this.#choices;
-    const outcomes = countBy(this.#answers, 'outcome');
-    this.#find('progress').value = this.#answers.length / buyers;
-    this.#find('.answered').textContent = `${format(this.#answers.length)} of ${format(buyers)}`;
-    this.#find('.outcomes').textContent = outcomes
-      .map(([outcome, count]) => `${format(count)} ${outcome.toLowerCase().replaceAll('_', ' ')}`)
-      .join(' · ');
+  /** @param {Report} report */
+  #showBuyers({ choices: { buyers }, answered, sold, soldOut, waits }) {
+    const errors = answered - sold - soldOut;
+    const outcomes = [`${format(sold)} bought one`, `${format(soldOut)} came too late`];
+    if (errors > 0) outcomes.push(`${format(errors)} got an error`);
+    this.#find('progress').value = answered / buyers;
+    this.#write('.answered', `${format(answered)} of ${format(buyers)}`);
+    this.#write('.outcomes', answered > 0 ? outcomes.join(' · ') : '');
+    this.#section.querySelectorAll('dd').forEach((cell, index) => {
+      cell.textContent = answered > 0 ? `${format(waits[index])} ms` : UNKNOWN;
+    });
   }
 
-  #showWaits() {
-    const waits = Float64Array.from(this.#answers, ({ waitedMs }) => waitedMs).sort();
-    for (const cell of this.#section.querySelectorAll('[data-percentile]')) {
-      const wait = waits[Math.ceil((waits.length * cell.dataset.percentile) / 100) - 1];
-      cell.textContent = wait === undefined ? '–' : `${format(wait)} ms`;
-    }
+  /** @param {Report} report */
+  #showOrders({ sold, shares, latest }) {
+    const process = (instance) => element('span', { textContent: `process ${instance}` });
+    const share = ([instance, count]) => {
+      const bar = element('progress', { value: count / sold, ariaHidden: 'true' });
+      return element('li', {}, process(instance), bar, element('b', { textContent: format(count) }));
+    };
+    const order = ({ userId, instance }) =>
+      element('li', {}, element('bdi', { textContent: userId }), process(instance));
+    this.#find('.instances').replaceChildren(...shares.map(share));
+    this.#find('.orders').replaceChildren(...latest.map(order));
   }
 
-  /** @param {Answer[]} orders */
-  #showOrders(orders) {
-    const shares = countBy(orders, 'instance').map(([instance, count]) => [
-      element('span', { textContent: `pid ${instance}` }),
-      element('progress', { value: count / orders.length, ariaHidden: 'true' }),
-      element('b', { textContent: format(count) }),
-    ]);
-    const latest = orders.slice(-3).map(({ userId, instance }) => [
-      element('bdi', { textContent: userId }),
-      element('span', { textContent: `pid ${instance}` }),
-    ]);
-    this.#find('.instances').replaceChildren(...shares.map((cells) => element('li', {}, ...cells)));
-    this.#find('.orders').replaceChildren(...latest.reverse().map((cells) => element('li', {}, ...cells)));
+  /** Leaves unchanged text alone, so that a screen reader announces a verdict once.
+   * @type {(selector: string, text: string) => void} */
+  #write(selector, text) {
+    const node = this.#find(selector);
+    if (node.textContent !== text) node.textContent = text;
   }
 
   /** @type {(selector: string) => HTMLElement} */

@@ -14,11 +14,15 @@ export interface Offer {
 const keysOf = (sku: string): string[] => [`sale:${sku}`, `buyers:${sku}`, `orders:${sku}`];
 const KEYS = 'local sale, buyers, orders = unpack(KEYS)';
 
+// The page starts a new sale for every run, so a sale is forgotten a day after its last change.
+const KEEP_FOR_A_DAY = `for _, key in ipairs(KEYS) do redis.call('EXPIRE', key, 86400) end`;
+
 const START = `${KEYS}
   local token, round, stock = unpack(ARGV)
   fence(sale, token)
   redis.call('UNLINK', buyers, orders)
   redis.call('HSET', sale, 'round', round, 'stock', stock)
+  ${KEEP_FOR_A_DAY}
 `;
 
 const FIND = `${KEYS}
@@ -41,7 +45,9 @@ const SAVE_ORDER = `${KEYS}
   if token ~= '' then fence(sale, token) end
   redis.call('HSET', sale, 'stock', stock)
   redis.call('SADD', buyers, userId)
-  return redis.call('HSET', orders, orderId, userId)
+  redis.call('HSET', orders, orderId, userId)
+  ${KEEP_FOR_A_DAY}
+  return 1
 `;
 
 /**

@@ -7,7 +7,7 @@ export class SaleParams {
 }
 
 export class StartSaleDto {
-  @IsCount(0)
+  @IsCount(100, 0)
   readonly stock!: number;
 }
 

@@ -7,7 +7,10 @@ import type { Order, Sale } from './seckill.dto.js';
 
 export const stockKey = (sku: string): string => `stock:${sku}`;
 
-const noSuchSale = (): Refusal => new Refusal(HttpStatus.NOT_FOUND, 'NO_SUCH_SALE', 'There is no such sale.');
+function noSuchSale(sku: string): Refusal {
+  const message = `There is no sale of ${JSON.stringify(sku)}. Start it first, with PUT /seckill/{sku}.`;
+  return new Refusal(HttpStatus.NOT_FOUND, 'NO_SUCH_SALE', message);
+}
 
 @Injectable()
 export class SeckillService {
@@ -25,7 +28,7 @@ export class SeckillService {
 
   async find(sku: string): Promise<Sale> {
     const sale = await this.sales.find(sku);
-    if (!sale) throw noSuchSale();
+    if (!sale) throw noSuchSale(sku);
     return sale;
   }
 
@@ -39,7 +42,7 @@ export class SeckillService {
   async sell(sku: string, userId: string, token?: number): Promise<Order> {
     const offer = await this.sales.readOffer(sku, userId, token);
 
-    if (!offer) throw noSuchSale();
+    if (!offer) throw noSuchSale(sku);
     if (offer.alreadyBought) throw new Refusal(HttpStatus.CONFLICT, 'ALREADY_BOUGHT', 'Each buyer gets one item.');
     if (offer.stock < 1) throw new Refusal(HttpStatus.GONE, 'SOLD_OUT', 'The sale is sold out.');
 

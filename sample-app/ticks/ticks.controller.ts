@@ -1,5 +1,5 @@
 import { Controller, Get } from '@nestjs/common';
-import { ApiOperation } from '@nestjs/swagger';
+import { ApiRoute } from '../http/api-route.decorator.js';
 import { type Tick, TicksJob } from './ticks.job.js';
 
 @Controller('ticks')
@@ -7,7 +7,11 @@ export class TicksController {
   constructor(private readonly job: TicksJob) {}
 
   @Get()
-  @ApiOperation({ summary: 'See the last 20 runs of the job that one instance runs every 5 seconds, newest first' })
+  @ApiRoute({
+    summary: 'See the last 20 runs of a scheduled job, newest first',
+    description: 'Every instance fires the job every 5 seconds, and a lock lets only one of them run it.',
+    responses: { 200: 'The time of each run, and the process id of its instance' },
+  })
   latest(): Promise<Tick[]> {
     return this.job.latest();
   }

@@ -4,7 +4,7 @@ import { reservePort } from '../../tools/port-reservation.js';
 import { describeNative } from '../support/describe-native.js';
 import { startServer, type TestServer } from '../support/server.js';
 import { waitFor } from '../support/wait-for.js';
-import { SampleApp } from './sample-app.js';
+import { outcomeOf, SampleApp } from './sample-app.js';
 
 // With no scripts, npm skips the build, which would empty build/ under the other tests.
 const NPM_START: [string, ...string[]] = ['npm', 'start', '--ignore-scripts', '--no-update-notifier'];
@@ -34,7 +34,7 @@ describeNative('starting and stopping the sample app', () => {
 
   const redisUrl = (password = 'right-secret') => `redis://:${password}@${redis.address}`;
 
-  it('leaves no process after Ctrl-C on npm start, in the middle of a sale', async () => {
+  it('prints its progress, and leaves no process and no error after Ctrl-C on npm start in mid-sale', async () => {
     await (app = new SampleApp({ INSTANCES: '2' }, NPM_START)).ready();
     const family = descendantsOf(app.process.pid);
     expect(matching(family, /instance\.js$/)).toHaveLength(2);
@@ -47,8 +47,32 @@ describeNative('starting and stopping the sample app', () => {
     });
     await waitFor(async () => (await app.sale('sale')).sold > 0);
 
-    process.kill(-app.process.pid!, 'SIGINT');
-    await Promise.all([allEnded(family), crowd.text()]);
+    app.signalAll('SIGINT');
+    await Promise.all([allEnded(family), crowd.text(), app.exited]);
+    expect(app.output.split('\n').filter((line) => /^[^>]/.test(line))).toEqual([
+      'Starting Redis…',
+      'Starting 2 instances of the app…',
+      `Open ${app.url} to run the sale. The API is at /docs. Ctrl-C stops it.`,
+      'Stopping the sample app…',
+    ]);
+  });
+
+  it('keeps its data and its locks in the Redis at REDIS_URL, starts no other, and leaves it running', async () => {
+    await (app = new SampleApp({ INSTANCES: '1', REDIS_URL: ` ${redisUrl()}/3 `, LOCK_WAIT: '1s' })).ready();
+    expect(matching(descendantsOf(app.process.pid), /(redis|valkey)-server/)).toEqual([]);
+    await redis.admin.select(3);
+    await app.startSale('given', 5);
+    expect(outcomeOf(await app.order('given', 'first'))).toBe('201');
+    await redis.admin.set('lock:stock:given', 'someone else');
+    expect(outcomeOf(await app.order('given', 'second'))).toBe('409 LOCK_BUSY');
+
+    await app.stop();
+    expect(await redis.admin.hget('sale:given', 'stock')).toBe('4');
+    for (const key of ['sale', 'buyers', 'orders']) {
+      expect(await redis.admin.ttl(`${key}:given`)).toBeGreaterThan(86_000);
+    }
+    expect(app.output).toMatch(/^Using the Redis at REDIS_URL/);
+    expect(app.output).not.toContain('right-secret');
   });
 
   it('replaces an instance that dies, and leaves no process after SIGTERM to the child of npm alone', async () => {
@@ -67,7 +91,7 @@ describeNative('starting and stopping the sample app', () => {
   it('says that the port is in use', async () => {
     app = new SampleApp({ INSTANCES: '2', REDIS_URL: redisUrl(), PORT: String(redis.port) });
     expect(await app.exited).toBe(1);
-    expect(app.output).toMatch(new RegExp(`^.*The port is in use .*${redis.port}.* Set PORT to another.\n$`));
+    expect(app.output).toMatch(new RegExp(`…\n.*The port is in use .*${redis.port}.* Set PORT to another.\n$`));
   });
 
   it.each(['http', '65536', '-1', '80.5'])('refuses PORT=%s by name', async (PORT) => {

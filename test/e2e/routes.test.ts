@@ -136,6 +136,11 @@ describe('a transfer', () => {
     expect({ a: await balanceOf('a'), b: await balanceOf('b'), c: await balanceOf('c') }).toEqual(balances);
   });
 
+  it('names an account that is missing, and says how to open it', async () => {
+    const { message } = (await transfer('savings', 'nobody', 1)).body;
+    expect(message).toBe('There is no account named "nobody". Open it first, with PUT /accounts/{name}.');
+  });
+
   it('moves nothing when it is refused', async () => {
     await Promise.all([open('d', 5), open('e', 0)]);
     expect(outcomeOf(await transfer('d', 'e', 6))).toBe('409 INSUFFICIENT_FUNDS');

@@ -70,6 +70,11 @@ export class SampleApp {
     return this.send('POST', `${salePath(sku)}/${route}`, { userId });
   }
 
+  /** Signals the app and its instances together, as a terminal does. */
+  signalAll(signal: NodeJS.Signals): void {
+    process.kill(-this.process.pid!, signal);
+  }
+
   async stop(): Promise<void> {
     this.agent.destroy();
     this.process.kill('SIGTERM');
