@@ -1,1 +1,3 @@
-export { InMemoryLockStore } from './stores/memory/in-memory-lock.store.js';
+export type { Clock } from './core/runtime/clock.js';
+export { InMemoryLockStore, type InMemoryLockStoreOptions } from './stores/memory/in-memory-lock.store.js';
+export { ManualClock } from './stores/memory/manual-clock.js';

@@ -66,6 +66,11 @@ export class LockEvents {
     else this.subject.next(event);
   }
 
+  /** One job later: no listener runs inside a queue, and an `acquired` follows the `released` that made way for it. */
+  emitSoon(event: LockEvent, context?: AsyncResource): void {
+    void Promise.resolve().then(() => this.emit(event, context));
+  }
+
   close(): void {
     this.subject.complete();
   }

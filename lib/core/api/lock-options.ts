@@ -1,6 +1,7 @@
 import { toMilliseconds, type Duration } from './duration.js';
 import { LockUsageError } from './errors.js';
 import type { Kind } from '../store/lock-store.js';
+import { DEFAULT_TIME, MIN_TTL } from '../store/timing.js';
 import { invalidValue } from './invalid-value.js';
 
 export type { Duration };
@@ -52,8 +53,8 @@ const NAMES = new Set(['ttl', 'wait', 'renew', 'signal', 'mode', 'limit', 'minHo
 
 export const DEFAULT_OPTIONS: ResolvedOptions = {
   kind: 'write',
-  ttl: 10_000,
-  wait: 10_000,
+  ttl: DEFAULT_TIME,
+  wait: DEFAULT_TIME,
   renew: true,
   minHold: 0,
   maxHold: Infinity,
@@ -61,7 +62,7 @@ export const DEFAULT_OPTIONS: ResolvedOptions = {
 };
 
 export function toTtl(value: unknown): number {
-  return toMilliseconds('ttl', value, 100);
+  return toMilliseconds('ttl', value, MIN_TTL);
 }
 
 export function resolveOptions(options: LockOptions | undefined, defaults: ResolvedOptions): ResolvedOptions {
@@ -99,7 +100,7 @@ function toKind({ mode, limit }: LockOptions): Kind {
   return count;
 }
 
-/** Whether a lease granted on one set of options serves the other as well. */
+/** Whether a lease that was granted as `a` serves a caller with these options as well. */
 export function sameLease(a: Pick<ResolvedOptions, 'kind' | 'ttl' | 'minHold'>, b: ResolvedOptions): boolean {
   return a.kind === b.kind && a.ttl === b.ttl && a.minHold === b.minHold;
 }

@@ -1,20 +1,12 @@
-import { now } from '../runtime/clock.js';
 import { LockLostError, LockUnavailableError } from '../api/errors.js';
+import { sameLease, type ResolvedOptions } from '../api/lock-options.js';
+import type { LockRuntime } from '../instance/lock-runtime.js';
 import { List, type Linked } from '../runtime/list.js';
-import type { ResolvedOptions } from '../api/lock-options.js';
-import type { Kind, LeaseAnswer } from '../store/lock-store.js';
-import { isDenied, release, type EndedClaim } from './release.js';
-import type { Runtime } from '../runtime/runtime.js';
 import type { Timer } from '../runtime/timer-heap.js';
-import type { Turn } from './turn.js';
-
-/** How long a lease can be trusted from when its request was sent: less 1% for drift, and a margin for late timers. */
-export function validFor(ttl: number): number {
-  return ttl * 0.99 - Math.min(ttl / 20, 25);
-}
-
-/** Milliseconds that telling one holder may take. A process with many gives up early enough to tell them all. */
-const LOSS_COST = 0.05;
+import { TOKENS_PER_GRANT, type Kind, type LeaseAnswer } from '../store/lock-store.js';
+import { renewalInterval, renewalRetry, SHOW_TOKEN, TURN, validFor } from '../store/timing.js';
+import { release, warnOfFailure, type EndedClaim } from './release.js';
+import { Turn } from './turn.js';
 
 /** With a `turn`, the caller is to return when that says so. */
 export type Ended = (loss: LockLostError | undefined, turn?: Turn) => void;
@@ -29,13 +21,9 @@ export interface LeaseOwner {
   vacated(lease: Lease, time: number): void;
 }
 
-const REASONS = {
-  expired: 'its lease ran out',
-  gone: 'Redis no longer has it',
-  revoked: 'it was released by force',
-};
+const REASONS = { expired: 'its lease ran out', gone: 'Redis no longer has it', revoked: 'it was released by force' };
 
-/** A grant from the store, with its watchdog. Once lost it is never revived. */
+/** A grant from the store, with its watchdog. Only its own methods change it, and once lost it is never revived. */
 export class Lease implements EndedClaim, Timer, Linked<Lease> {
   previous: Lease | undefined;
   next: Lease | undefined;
@@ -46,39 +34,53 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
   readonly kind: Kind;
   readonly firstToken: number;
   readonly strayUntil: number;
-  readonly users = new List<LeaseUser>();
-  renews: boolean;
+  /** A grant's `minHold` is spent on its first holder, so the lease has none to offer the next. */
+  readonly minHold = 0;
   token: number;
   ttl: number;
   expiresAt = 0;
   keepUntil = 0;
-  /** Set while callers who pass the lease on wait for the end of the turn. */
-  turn: Turn | undefined;
+  private readonly users = new List<LeaseUser>();
+  private renews: boolean;
+  private turn: Turn | undefined;
   private validUntil = 0;
   private lost: LockLostError | undefined;
   private ended = false;
   private renewing = false;
   private woken = false;
   private failure: Error | undefined;
+  private doubted: Promise<void> | undefined;
   /** Ends the wait for the store's answer to a doubt, since a lease can run out before that comes. */
   private endDoubt: (() => void) | undefined;
-  private doubted: Promise<void> | undefined;
 
   constructor(
-    readonly runtime: Runtime,
+    readonly runtime: LockRuntime,
     private readonly owner: LeaseOwner,
     grant: EndedClaim & { readonly sentAt: number },
-    options: ResolvedOptions,
-    readonly turnEndsAt: number,
+    renews: boolean,
+    readonly turnStartedAt: number,
   ) {
     this.key = grant.key;
     this.id = grant.id;
     this.kind = grant.kind;
     this.token = this.firstToken = grant.token;
     this.strayUntil = grant.strayUntil;
-    this.ttl = options.ttl;
-    this.renews = options.renew;
+    this.ttl = grant.ttl;
+    this.renews = renews;
     this.confirm(grant.sentAt, this.ttl);
+  }
+
+  addUser(user: LeaseUser): void {
+    this.users.push(user);
+  }
+
+  removeUser(user: LeaseUser): void {
+    this.users.remove(user);
+  }
+
+  /** Keeps the key taken until then, even if it is released earlier. */
+  keepAtLeastUntil(time: number): void {
+    this.keepUntil = Math.max(this.keepUntil, time);
   }
 
   /** The loss, if any. It reads the clock, because after a stall the caller runs before the overdue timer. */
@@ -95,8 +97,12 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
     return answer && this.awaitAnswer(answer);
   }
 
-  /** Renews the lease. A fixed one is only asserted for the time that it has left. */
   onTimer(time: number): void {
+    this.renew(time);
+  }
+
+  /** Renews now, or straight after the renewal that is out. A fixed lease is asserted for the time that it has left. */
+  renew(time: number): void {
     if (this.loss(time) || this.ended) return;
     this.runtime.backgroundTimers.set(this, this.validUntil);
     this.woken = this.renewing;
@@ -112,13 +118,13 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
       if (answer.status === 'failed') return this.retryAfter(answer.error);
       this.failure = undefined;
       if (this.renews) this.confirm(time, ttl);
-      if (this.woken) this.onTimer(now());
+      if (this.woken) this.renew(this.runtime.clock.now());
     });
   }
 
   extend(ttl: number): Promise<void> {
     return new Promise((resolve, reject) => {
-      const sentAt = now();
+      const sentAt = this.runtime.clock.now();
       this.runtime.longestLease = Math.max(this.runtime.longestLease, ttl);
       this.runtime.connection.renew(this, ttl, (answer) => {
         if (!this.survives(answer)) return this.lost ? reject(this.lost) : resolve();
@@ -138,19 +144,31 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
     if (!this.ended) this.runtime.backgroundTimers.set(this, this.validUntil);
   }
 
-  /** Ends the holder's use. `done` may be called at once. */
+  /** Whether a caller with these options can take the lease over as it is. */
+  canPass(options: ResolvedOptions, time: number): boolean {
+    if (time >= (this.turn?.endsAt ?? this.turnStartedAt + TURN) || this.keepUntil > time) return false;
+    if (this.kind === 'read' || this.token >= this.firstToken + TOKENS_PER_GRANT) return false;
+    return sameLease(this, options) && options.renew === this.renews;
+  }
+
+  /** Draws a new token for the first of this many waiters. Only an exclusive lease has tokens to spare. */
+  passOn(waiting: number, time: number): void {
+    const { backgroundTimers, deadlines } = this.runtime;
+    if (this.token++ === this.firstToken) backgroundTimers.set(this, Math.min(this.dueAt, time + SHOW_TOKEN));
+    (this.turn ??= new Turn(deadlines, this.turnStartedAt)).passed(waiting, time);
+  }
+
+  /** Ends the holder's use: the lease passes to a local caller, or is released. `done` may be called at once. */
   finish(time: number, done: Ended): void {
+    const inDoubt = this.doubt(time) !== undefined;
     if (this.loss(time)) return done(this.lost);
-    if (!this.doubt(time) && this.owner.pass(this, time)) return done(undefined, this.turn);
+    if (!inDoubt && this.owner.pass(this, time)) return done(undefined, this.turn);
     this.end(time, (answer) => {
-      this.turn?.onTimer();
-      if (answer.status === 'failed') {
-        const { key, runtime } = this;
-        const next = isDenied(answer) ? '' : ', trying again';
-        runtime.logger.warn(`Lock ${JSON.stringify(key)} was not released${next}: ${answer.error.message}`);
-      }
+      this.turn?.flush();
+      if (answer.status === 'failed') warnOfFailure(this.runtime, this.key, answer);
       // Past the lease, a missing key only means that the release was slow: the work had ended in time.
-      done(answer.status === 'gone' && now() < this.validUntil ? this.lossError(REASONS.gone) : undefined);
+      const lost = answer.status === 'gone' && this.runtime.clock.now() < this.validUntil;
+      done(lost ? this.lossError(REASONS.gone) : undefined);
     });
   }
 
@@ -166,8 +184,8 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
     if (this.ended || this.lost) return;
     const error = (this.lost = this.lossError(reason));
     for (const user of this.users.toArray()) user.lose(error);
-    this.turn?.onTimer();
-    this.end(now());
+    this.turn?.flush();
+    this.end(this.runtime.clock.now());
   }
 
   private awaitAnswer(answer: Promise<void>): Promise<void> {
@@ -182,20 +200,20 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
 
   private survives({ status }: LeaseAnswer): boolean {
     if (status === 'gone' || status === 'revoked') this.lose(REASONS[status]);
-    return !this.loss(now()) && !this.ended;
+    return !this.loss(this.runtime.clock.now()) && !this.ended;
   }
 
+  /** Trusts what a request that was sent at `sentAt` asked for. */
   private confirm(sentAt: number, ms: number): void {
-    this.expiresAt = Math.max(this.expiresAt, sentAt + ms);
     const { backgroundTimers } = this.runtime;
-    const crowd = Math.min(backgroundTimers.size * LOSS_COST, ms / 8);
-    this.validUntil = Math.max(this.validUntil, sentAt + validFor(ms) - crowd);
-    backgroundTimers.set(this, this.renews ? sentAt + ms / 3 : this.validUntil);
+    this.expiresAt = Math.max(this.expiresAt, sentAt + ms);
+    this.validUntil = Math.max(this.validUntil, sentAt + validFor(ms, backgroundTimers.size));
+    backgroundTimers.set(this, this.renews ? sentAt + renewalInterval(ms) : this.validUntil);
   }
 
   private retryAfter(error: Error): void {
-    const { events, backgroundTimers } = this.runtime;
-    backgroundTimers.set(this, Math.min(now() + Math.min(this.ttl / 20, 250), this.validUntil));
+    const { events, backgroundTimers, clock } = this.runtime;
+    backgroundTimers.set(this, Math.min(clock.now() + renewalRetry(this.ttl), this.validUntil));
     const first = !this.failure;
     this.failure = error;
     if (first && events.observed) events.emit({ type: 'renewal-failed', key: this.key, error });

@@ -1,10 +1,7 @@
 import { LockUsageError } from '../api/errors.js';
-import { now } from '../runtime/clock.js';
-import { REQUEST_TTL, type Claim, type LeaseAnswer } from '../store/lock-store.js';
-import type { Runtime } from '../runtime/runtime.js';
-
-const RETRY = 100;
-const LONGEST_RETRY = 1000;
+import type { LockRuntime } from '../instance/lock-runtime.js';
+import type { Claim, Failure, LeaseAnswer } from '../store/lock-store.js';
+import { LONGEST_RETRY, REQUEST_TTL, RETRY, STRAY_RETRY } from '../store/timing.js';
 
 export interface EndedClaim extends Claim {
   /** By then the store has forgotten the claim by itself. */
@@ -16,13 +13,18 @@ export interface EndedClaim extends Claim {
 }
 
 /** Whether the store will never allow the request, as when its ACL denies the key. */
-export function isDenied(answer: LeaseAnswer): boolean {
-  return answer.status === 'failed' && answer.error instanceof LockUsageError;
+function isDenied({ error }: Failure): boolean {
+  return error instanceof LockUsageError;
+}
+
+export function warnOfFailure({ logger }: LockRuntime, key: string, failure: Failure): void {
+  const next = isDenied(failure) ? '' : ', trying again';
+  logger.warn(`Lock ${JSON.stringify(key)} was not released${next}: ${failure.error.message}`);
 }
 
 /** Tells the store that a claim has ended. `done` gets the first answer, and any repeats run in the background. */
 export function release(
-  runtime: Runtime,
+  runtime: LockRuntime,
   claim: EndedClaim,
   time: number,
   done?: (answer: LeaseAnswer) => void,
@@ -33,13 +35,14 @@ export function release(
     done?.(answer);
     if (answer.status === 'failed') {
       const worthRepeating = !isDenied(answer) && time < claim.expiresAt + REQUEST_TTL;
-      if (worthRepeating) repeat(runtime, claim, now() + backoff, Math.min(2 * backoff, LONGEST_RETRY));
-    } else if (time < claim.strayUntil) repeat(runtime, claim, Math.min(now() + 5 * RETRY, claim.strayUntil), RETRY);
+      if (worthRepeating) repeat(runtime, claim, runtime.clock.now() + backoff, Math.min(2 * backoff, LONGEST_RETRY));
+    } else if (time < claim.strayUntil) {
+      repeat(runtime, claim, Math.min(runtime.clock.now() + STRAY_RETRY, claim.strayUntil), RETRY);
+    }
     runtime.workEnded();
   });
 }
 
-function repeat(runtime: Runtime, claim: EndedClaim, dueAt: number, backoff: number): void {
-  const onTimer = (time: number): void => release(runtime, claim, time, undefined, backoff);
-  runtime.backgroundTimers.set({ dueAt, heapIndex: -1, onTimer }, dueAt);
+function repeat(runtime: LockRuntime, claim: EndedClaim, dueAt: number, backoff: number): void {
+  runtime.backgroundTimers.at(dueAt, (time) => release(runtime, claim, time, undefined, backoff));
 }

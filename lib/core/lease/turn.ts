@@ -1,64 +1,51 @@
-import type { Lease } from './lease.js';
-import type { ResolvedOptions } from '../api/lock-options.js';
-import { TOKENS_PER_GRANT } from '../store/lock-store.js';
 import type { Timer, TimerHeap } from '../runtime/timer-heap.js';
-
-/** For this many milliseconds a lease passes from caller to caller. Then other processes have their turn. */
-export const TURN = 5;
-
-/** A deep queue gets this much longer to run empty. Nobody returns meanwhile, so nobody is served twice in it. */
-const OVERTIME = 3;
-
-/** If a later holder stays this long, an early renewal shows its token to `inspect`. */
-const SHOW_TOKEN = 100;
+import { OVERTIME, TURN } from '../store/timing.js';
 
 /** With no more than this many waiters, callers return at once, in time to queue again within the turn. */
 const FEW_WAITERS = 2;
 
-/** Whether a caller on these options can take the lease over as it is. */
-export function canPass(lease: Lease, { kind, ttl, renew, minHold }: ResolvedOptions, time: number): boolean {
-  const endsAt = lease.turn?.endsAt ?? lease.turnEndsAt;
-  if (time >= endsAt || lease.token >= lease.firstToken + TOKENS_PER_GRANT) return false;
-  if (kind === 'read' || minHold > 0 || lease.keepUntil > time) return false;
-  return kind === lease.kind && ttl === lease.ttl && renew === lease.renews;
-}
-
-/** Readies an exclusive lease for the first of this many waiters. */
-export function passOn(lease: Lease, waiting: number, time: number): void {
-  const { backgroundTimers, deadlines } = lease.runtime;
-  if (lease.token++ === lease.firstToken) backgroundTimers.set(lease, Math.min(lease.dueAt, time + SHOW_TOKEN));
-  if (waiting > FEW_WAITERS || time >= lease.turnEndsAt) {
-    lease.turn ??= new Turn(deadlines, lease.turnEndsAt + OVERTIME);
-  } else {
-    lease.turn?.onTimer();
-    lease.turn = undefined;
-  }
-}
-
 /**
- * The callers who have passed the lock on during a turn. While others still queue, they return only at its end:
- * what they do next, such as writing a response, then runs while another process has the lock and not during this turn.
+ * The time in which a lease passes from caller to caller, before other processes get it. While many still queue, those
+ * who are done return only at its end: what they do next, such as writing a response, then runs while another process
+ * has the lock. Nobody returns during overtime, so nobody is served twice in it.
  */
 export class Turn implements Timer {
   dueAt = 0;
   heapIndex = -1;
+  private deferring = false;
   private returns: (() => void)[] = [];
 
   constructor(
     private readonly deadlines: TimerHeap,
-    readonly endsAt: number,
+    private readonly startedAt: number,
   ) {}
 
-  defer(resume: () => void): void {
-    if (this.returns.push(resume) === 1) this.deadlines.set(this, this.endsAt + 1);
+  get endsAt(): number {
+    return this.startedAt + TURN + (this.deferring ? OVERTIME : 0);
   }
 
-  /** Lets them all return. */
+  /** Notes that the lease has passed to the first of this many waiters. */
+  passed(waiting: number, time: number): void {
+    this.deferring = waiting > FEW_WAITERS || time >= this.startedAt + TURN;
+    if (!this.deferring) this.flush();
+  }
+
+  /** Lets the caller who has just passed the lease on return, now or at the end of the turn. */
+  resume(caller: () => void): void {
+    if (!this.deferring) caller();
+    else if (this.returns.push(caller) === 1) this.deadlines.set(this, this.endsAt + 1);
+  }
+
   onTimer(): void {
+    this.flush();
+  }
+
+  /** Lets every deferred caller return. */
+  flush(): void {
     const { returns } = this;
     if (returns.length === 0) return;
     this.returns = [];
     this.deadlines.cancel(this);
-    for (const resume of returns) resume();
+    for (const caller of returns) caller();
   }
 }

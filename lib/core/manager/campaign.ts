@@ -1,25 +1,22 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { detached } from '../runtime/detached.js';
 import { LockLostError, LockUsageError, type LockKey } from '../api/errors.js';
 import type { Handle } from './handle.js';
-import type { KeyTable } from './key-table.js';
+import type { LockRuntime } from '../instance/lock-runtime.js';
 import type { Leadership } from '../api/leadership.js';
 import { isInside } from '../reentrancy/scope.js';
-
-/** The pause between two terms, in which another instance can take over from one that keeps failing. */
-const RECESS = 250;
+import { RECESS } from '../store/timing.js';
 
 /** Waits for the lock, unless the signal aborts, and runs the function under it. */
 export type RunTerm = (signal: AbortSignal, term: (lock: Handle) => unknown) => Promise<unknown>;
 
 export class Campaign implements Leadership {
   readonly finished: Promise<void>;
-  readonly #table: KeyTable;
+  readonly #runtime: LockRuntime;
   private readonly stopped = new AbortController();
   private lock: Handle | undefined;
 
-  constructor(table: KeyTable, key: LockKey, runTerm: RunTerm, fn: (lock: Handle) => unknown, tooLate: boolean) {
-    this.#table = table;
+  constructor(runtime: LockRuntime, key: LockKey, runTerm: RunTerm, fn: (lock: Handle) => unknown, tooLate: boolean) {
+    this.#runtime = runtime;
     if (tooLate) this.stopped.abort();
     this.finished = detached(() => this.run(key, runTerm, fn));
   }
@@ -42,18 +39,18 @@ export class Campaign implements Leadership {
 
   private async run(key: LockKey, runTerm: RunTerm, fn: (lock: Handle) => unknown): Promise<void> {
     const { signal } = this.stopped;
-    while (!signal.aborted && !this.#table.draining) {
+    while (!signal.aborted && !this.#runtime.draining) {
       try {
         await runTerm(signal, (lock) => (signal.aborted ? undefined : fn((this.lock = lock))));
       } catch (error) {
         if (signal.aborted) return;
         const expected = error instanceof LockLostError || this.lock?.signal.aborted;
-        if (!expected) this.#table.logger.error(`Leading ${JSON.stringify(key)} failed: ${String(error)}`);
+        if (!expected) this.#runtime.logger.error(`Leading ${JSON.stringify(key)} failed: ${String(error)}`);
         if (error instanceof LockUsageError && !this.lock) return;
       } finally {
         this.lock = undefined;
       }
-      await sleep(RECESS, undefined, { signal }).catch(() => undefined);
+      await this.#runtime.sleep(RECESS, signal);
     }
   }
 }

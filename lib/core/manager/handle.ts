@@ -1,14 +1,13 @@
 import type { AsyncResource } from 'node:async_hooks';
-import { now } from '../runtime/clock.js';
 import { detached } from '../runtime/detached.js';
 import type { Duration } from '../api/duration.js';
 import { LockLostError, type LockKey } from '../api/errors.js';
-import type { Hold } from '../reentrancy/hold.js';
+import type { Hold } from '../queue/hold.js';
 import type { LockHandle } from '../api/lock-handle.js';
 import { toTtl, type ResolvedOptions } from '../api/lock-options.js';
 import { invalidValue } from '../api/invalid-value.js';
-import type { Runtime } from '../runtime/runtime.js';
-import type { Retainer } from './retainer.js';
+import type { LockRuntime } from '../instance/lock-runtime.js';
+import type { Retainer } from '../reentrancy/retainer.js';
 import { runInside } from '../reentrancy/scope.js';
 import type { Timer } from '../runtime/timer-heap.js';
 import type { Turn } from '../lease/turn.js';
@@ -31,7 +30,7 @@ export class Handle implements LockHandle, Timer {
   dueAt = Infinity;
   heapIndex = -1;
   // Private to the language, so that logging a handle cannot print the connection's settings.
-  readonly #runtime: Runtime;
+  readonly #runtime: LockRuntime;
   readonly #holds: readonly Hold[];
   readonly #retainer: Retainer | undefined;
   #controller: AbortController | undefined;
@@ -39,7 +38,7 @@ export class Handle implements LockHandle, Timer {
   #told = false;
 
   constructor(
-    runtime: Runtime,
+    runtime: LockRuntime,
     readonly key: LockKey,
     holds: readonly Hold[],
     private readonly options: ResolvedOptions,
@@ -56,7 +55,7 @@ export class Handle implements LockHandle, Timer {
       hold.watcher = this;
       hold.retainer = retainer;
       if (!hold.parent) this.nested = false;
-      if (options.minHold > 0) hold.lease.keepUntil = Math.max(hold.lease.keepUntil, grantedAt + options.minHold);
+      if (options.minHold > 0) hold.lease.keepAtLeastUntil(grantedAt + options.minHold);
     }
     if (options.maxHold < Infinity) runtime.backgroundTimers.set(this, grantedAt + options.maxHold);
   }
@@ -75,7 +74,7 @@ export class Handle implements LockHandle, Timer {
   }
 
   assertHeld(): void {
-    const time = now();
+    const time = this.#runtime.clock.now();
     const loss = this.loss(time);
     this.#told = loss !== undefined;
     if (loss) throw loss;
@@ -110,11 +109,11 @@ export class Handle implements LockHandle, Timer {
   }
 
   /** The hold on `key`, or the first one, if this lock belongs to that app instance. */
-  holdOf(runtime: Runtime, key: string | undefined): Hold | undefined {
+  holdOf(runtime: LockRuntime, key: string | undefined): Hold | undefined {
     return runtime === this.#runtime ? this.#holds.find((hold) => key === undefined || hold.key === key) : undefined;
   }
 
-  loss(time = now()): LockLostError | undefined {
+  loss(time = this.#runtime.clock.now()): LockLostError | undefined {
     if (this.ended) return this.#lost;
     if (time >= this.dueAt) this.onTimer();
     for (const hold of this.#holds) {
@@ -125,7 +124,7 @@ export class Handle implements LockHandle, Timer {
   }
 
   /** While the store cannot vouch for one of the keys, a promise of its answer. Ask again once that has resolved. */
-  doubt(time = now()): Promise<void> | undefined {
+  doubt(time = this.#runtime.clock.now()): Promise<void> | undefined {
     for (const { lease } of this.#holds) {
       const answer = lease.doubt(time);
       if (answer) return answer;
@@ -136,7 +135,7 @@ export class Handle implements LockHandle, Timer {
   /** Ends the caller's use of the lock, and resolves with the loss if there was one. Never rejects. */
   end(): Promise<LockLostError | undefined> {
     return new Promise((resolve) => {
-      const time = now();
+      const time = this.#runtime.clock.now();
       this.loss(time);
       if (this.ended) return resolve(this.#lost);
       this.ended = true;
@@ -167,7 +166,7 @@ export class Handle implements LockHandle, Timer {
     logged.add(error);
     if (this.nested) return;
     const { key, token } = this;
-    if (events.observed) events.emit({ type: 'lost', key, token, held: now() - this.grantedAt, error }, this.context);
+    if (events.observed) events.emit({ type: 'lost', key, token, held: this.#runtime.clock.now() - this.grantedAt, error }, this.context);
   }
 
   /** Aborts the signal while the lease goes on, so that the holder can wind down in safety. */
@@ -179,14 +178,14 @@ export class Handle implements LockHandle, Timer {
   /** Answers the caller once it is known whether the work was protected. */
   private finish(time: number, done: (loss: LockLostError | undefined) => void): void {
     const doubt = this.doubt(time);
-    if (doubt) return void doubt.then(() => this.finish(now(), done));
+    if (doubt) return void doubt.then(() => this.finish(this.#runtime.clock.now(), done));
     const retainer = this.#retainer;
     if (!retainer || retainer.settled || this.#lost) return this.close(this.#holds, time, done);
     // A hold inside another of the same retainer is kept by that one.
     const kept = this.#holds.filter((hold) => !hold.parent?.isUnder(retainer));
     if (kept.length === 0) return this.close(this.#holds, time, done);
     for (const hold of this.#holds) if (!kept.includes(hold)) hold.close(time, () => undefined);
-    retainer.retain(kept, () => this.close(kept, now(), () => undefined));
+    retainer.retain(kept, () => this.close(kept, this.#runtime.clock.now(), () => undefined));
     done(this.#lost);
   }
 
@@ -197,7 +196,7 @@ export class Handle implements LockHandle, Timer {
     const closed = (loss: LockLostError | undefined, turn?: Turn): void => {
       if (loss) this.lose(loss);
       if (--open > 0) return;
-      if (turn) turn.defer(() => done(this.#lost));
+      if (turn) turn.resume(() => done(this.#lost));
       else done(this.#lost);
       if (!events.observed || this.#lost || this.nested) return;
       events.emit({ type: 'released', key: this.key, token: this.token, held: time - this.grantedAt }, this.context);

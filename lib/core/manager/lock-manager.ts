@@ -3,11 +3,10 @@ import { Acquisition, enclosingLock } from './acquisition.js';
 import { enterOnGrant } from '../reentrancy/after-grant.js';
 import { runInside } from '../reentrancy/scope.js';
 import { Campaign, type RunTerm } from './campaign.js';
-import { now } from '../runtime/clock.js';
 import { toMilliseconds } from '../api/duration.js';
 import { LockBusyError, type LockKey } from '../api/errors.js';
 import type { Handle } from './handle.js';
-import { KeyTable } from './key-table.js';
+import { LockRuntime } from '../instance/lock-runtime.js';
 import type { Leadership } from '../api/leadership.js';
 import type { LockEvent } from '../api/lock-events.js';
 import type { LockHandle } from '../api/lock-handle.js';
@@ -21,8 +20,9 @@ import {
   type ResolvedOptions,
 } from '../api/lock-options.js';
 import type { LockInfo, LockLogger, LockStore } from '../store/lock-store.js';
+import { DEFAULT_TIME } from '../store/timing.js';
 import { checkStore, inspectLock, revokeHolders } from './operations.js';
-import { retainerFinder, type Retainer } from './retainer.js';
+import { retainerFinder, type Retainer } from '../reentrancy/retainer.js';
 import { invalidValue } from '../api/invalid-value.js';
 
 type Work<T> = (lock: LockHandle) => T | PromiseLike<T>;
@@ -32,7 +32,7 @@ type LeadOptions = Omit<LockOptions, 'wait' | 'signal'>;
 export class LockManager {
   /** What happens to this instance's locks. A listener that throws is logged, and harms no lock. */
   readonly events$: Observable<LockEvent>;
-  private readonly table: KeyTable;
+  private readonly runtime: LockRuntime;
   private readonly defaults: ResolvedOptions;
   private readonly tryDefaults: ResolvedOptions;
   protected readonly shutdownTimeout: number;
@@ -45,9 +45,9 @@ export class LockManager {
     this.findRetainer = retainerFinder(releaseAfter);
     this.defaults = resolveOptions({ ttl, wait }, DEFAULT_OPTIONS);
     this.tryDefaults = { ...this.defaults, wait: 0 };
-    this.shutdownTimeout = toMilliseconds('shutdownTimeout', shutdownTimeout ?? 10_000, 0);
-    this.table = new KeyTable(store, logger, this.defaults.ttl);
-    this.events$ = this.table.events.stream;
+    this.shutdownTimeout = toMilliseconds('shutdownTimeout', shutdownTimeout ?? DEFAULT_TIME, 0);
+    this.runtime = new LockRuntime(store, logger, this.defaults.ttl);
+    this.events$ = this.runtime.events.stream;
   }
 
   /** Runs `fn` under the lock. Its own error reaches the caller as it is; otherwise a lost lock rejects. */
@@ -58,8 +58,8 @@ export class LockManager {
     const lock = await this.obtain(key, fn === second ? undefined : (second as LockOptions), this.defaults);
     let result: T;
     try {
-      let time = now();
-      for (let doubt; (doubt = lock.doubt(time)); time = now()) await doubt;
+      let time = this.runtime.clock.now();
+      for (let doubt; (doubt = lock.doubt(time)); time = this.runtime.clock.now()) await doubt;
       const loss = lock.loss(time);
       if (loss) throw loss;
       result = await runInside(lock, fn);
@@ -87,17 +87,17 @@ export class LockManager {
 
   /** The innermost lock that this call runs under, on `key` or on any. */
   current(key?: string): LockHandle | undefined {
-    return enclosingLock(this.table, key);
+    return enclosingLock(this.runtime, key);
   }
 
   /** Who holds the key, and how many app instances wait for it. */
   inspect(key: string): Promise<LockInfo> {
-    return inspectLock(this.table, key);
+    return inspectLock(this.runtime, key);
   }
 
   /** Frees the key from its present holders. Resolves once each has been told, or its lease has run out. */
   forceRelease(key: string): Promise<void> {
-    return revokeHolders(this.table, key);
+    return revokeHolders(this.runtime, key);
   }
 
   /** Campaigns until stopped or shut down. `fn` is one term as leader, and should end when its signal aborts. */
@@ -110,7 +110,7 @@ export class LockManager {
     checkOptions(options);
     const runTerm: RunTerm = (signal, term) =>
       this.withLock(key, { ...options, wait: Infinity, signal }, term as typeof fn);
-    const campaign = new Campaign(this.table, key, runTerm, fn, this.steppedDown);
+    const campaign = new Campaign(this.runtime, key, runTerm, fn, this.steppedDown);
     this.campaigns.add(campaign);
     void campaign.finished.then(() => this.campaigns.delete(campaign));
     return campaign;
@@ -118,14 +118,14 @@ export class LockManager {
 
   /** Rejects with a `LockUnavailableError` unless a lock could be granted now. */
   checkHealth(): Promise<void> {
-    return checkStore(this.table);
+    return checkStore(this.runtime);
   }
 
   protected async start(): Promise<void> {
     try {
-      await this.table.connection.ready();
+      await this.runtime.connection.ready();
     } catch (error) {
-      this.table.evict();
+      this.runtime.evict();
       await this.close();
       throw error;
     }
@@ -139,25 +139,21 @@ export class LockManager {
 
   /** The first half of closing: leaders step down, waiters are refused, and the holders' time starts to run. */
   protected drain(): void {
-    const { table } = this;
-    if (table.draining) return;
     this.stepDown();
-    table.drain();
-    table.deadlines.set({ dueAt: 0, heapIndex: -1, onTimer: () => table.evict() }, now() + this.shutdownTimeout);
+    this.runtime.drain(this.shutdownTimeout);
   }
 
   /** The second half: no new work is admitted, and the connections close once the holders have finished. */
   protected close(): Promise<void> {
     this.drain();
-    if (this.table.phase === 'draining') this.table.phase = 'closing';
-    return (this.closed ??= this.table.idle().then(() => this.table.close()));
+    return (this.closed ??= this.runtime.close());
   }
 
   private obtain(key: LockKey, options: LockOptions | undefined, defaults: ResolvedOptions): Promise<Handle> {
     return new Promise((resolve, reject) => {
       checkKey(key);
       const resolved = resolveOptions(options, defaults);
-      new Acquisition(this.table, key, resolved, this.findRetainer?.(), resolve, reject).start();
+      new Acquisition(this.runtime, key, resolved, this.findRetainer?.(), resolve, reject).start();
     });
   }
 }

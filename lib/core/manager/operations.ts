@@ -1,16 +1,12 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { parseClaimName } from '../store/client-name.js';
-import { now } from '../runtime/clock.js';
 import { LockBusyError, LockUnavailableError } from '../api/errors.js';
-import type { KeyTable } from './key-table.js';
+import { closingError, type LockRuntime } from '../instance/lock-runtime.js';
 import { checkOneKey } from '../api/lock-key.js';
 import type { KeyState, LockInfo } from '../store/lock-store.js';
-import { ANSWER_TIME, closingError } from '../queue/waiter.js';
+import { ANSWER_TIME, INSPECT_POLL } from '../store/timing.js';
 
-const POLL = 50;
-
-export async function inspectLock(table: KeyTable, key: string): Promise<LockInfo> {
-  const { holders, waiters } = await read(table, key, []);
+export async function inspectLock(runtime: LockRuntime, key: string): Promise<LockInfo> {
+  const { holders, waiters } = await read(runtime, key, []);
   return {
     holders: holders.map(({ name, token, expiresIn }) => {
       const { host, pid } = parseClaimName(name);
@@ -21,31 +17,31 @@ export async function inspectLock(table: KeyTable, key: string): Promise<LockInf
 }
 
 /** A revoked holder keeps the key until it has heard so and let go, or until its lease has run out. */
-export async function revokeHolders(table: KeyTable, key: string): Promise<void> {
-  const { holders, foreign } = await read(table, key, []);
+export async function revokeHolders(runtime: LockRuntime, key: string): Promise<void> {
+  const { holders, foreign } = await read(runtime, key, []);
   if (foreign) throw new LockBusyError('holds a foreign value, which is never altered. Delete it by hand', { key });
   const targets = new Set(holders.map(({ name }) => name));
   for (let left = [...targets]; left.length > 0;) {
-    left = (await read(table, key, left)).holders.map(({ name }) => name).filter((name) => targets.has(name));
-    if (left.length > 0) await sleep(POLL);
+    left = (await read(runtime, key, left)).holders.map(({ name }) => name).filter((name) => targets.has(name));
+    if (left.length > 0) await runtime.sleep(INSPECT_POLL);
   }
 }
 
-export async function checkStore(table: KeyTable): Promise<void> {
-  if (table.draining) throw closingError();
-  await table.connection.check().catch((cause: Error) => {
+export async function checkStore(runtime: LockRuntime): Promise<void> {
+  if (runtime.draining) throw closingError();
+  await runtime.connection.check().catch((cause: Error) => {
     throw new LockUnavailableError(`Locks are unavailable: ${cause.message}`, { cause });
   });
 }
 
-async function read(table: KeyTable, key: string, revoke: readonly string[]): Promise<KeyState> {
+async function read(runtime: LockRuntime, key: string, revoke: readonly string[]): Promise<KeyState> {
   checkOneKey(key);
-  for (const deadline = now() + ANSWER_TIME; ; await sleep(POLL)) {
-    if (table.phase === 'closed') throw closingError(key);
+  for (const deadline = runtime.clock.now() + ANSWER_TIME; ; await runtime.sleep(INSPECT_POLL)) {
+    if (runtime.phase === 'closed') throw closingError(key);
     try {
-      return await table.connection.inspect(key, revoke);
+      return await runtime.connection.inspect(key, revoke);
     } catch (cause) {
-      if (now() < deadline) continue;
+      if (runtime.clock.now() < deadline) continue;
       throw new LockUnavailableError(`is unavailable: ${(cause as Error).message}`, { key, cause });
     }
   }

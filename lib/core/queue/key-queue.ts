@@ -1,34 +1,46 @@
-import { now } from '../runtime/clock.js';
 import { LockUsageError } from '../api/errors.js';
-import { HELD_HERE, Hold } from '../reentrancy/hold.js';
+import { sameLease, type ResolvedOptions } from '../api/lock-options.js';
+import { closingError, type ActiveKey, type LockRuntime } from '../instance/lock-runtime.js';
 import { Lease, type LeaseOwner } from '../lease/lease.js';
 import { List } from '../runtime/list.js';
-import { sameLease, type ResolvedOptions } from '../api/lock-options.js';
 import { admits, limitConflict, type AcquireAnswer, type Busy } from '../store/lock-store.js';
-import type { Runtime } from '../runtime/runtime.js';
+import { HELD_HERE, Hold } from './hold.js';
 import { PendingClaim, type PendingClaimOwner } from './pending-claim.js';
-import { canPass, passOn, TURN } from '../lease/turn.js';
-import { queueFullError, Waiter, type WaitQueue, type LockRequest } from './waiter.js';
+import { queueFullError, Waiter, type LockRequest, type WaitQueue } from './waiter.js';
 
 /** The most shared claims that one process makes on one key at a time. */
 const MAX_CLAIMS = 64;
 
-/** One key in one process: its callers in arrival order, its places in the store's queue, and its leases. */
-export class KeyQueue implements WaitQueue<Hold>, PendingClaimOwner, LeaseOwner {
-  readonly waiters = new List<Waiter<Hold>>();
-  readonly leases = new List<Lease>();
+/**
+ * One key in one process: its callers in arrival order, its places in the store's queue, and its leases.
+ * Every change ends in `reconcile`, and no user's code runs between the two.
+ */
+export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, LeaseOwner {
+  private readonly waiters = new List<Waiter<Hold>>();
+  private readonly leases = new List<Lease>();
   private claims: PendingClaim[] = [];
   /** How many shared claims to make at a time. One place in the store's queue is enough while the key is busy. */
   private width = MAX_CLAIMS;
   private overdue: Set<Waiter<Hold>> | undefined;
-  /** Callers' code runs during a change, and may cause another. Only the outermost brings the claims up to date. */
-  private changing = 0;
 
-  constructor(
-    private readonly runtime: Runtime,
+  /** The key's queue, if it is in use. */
+  static find(runtime: LockRuntime, key: string): KeyQueue | undefined {
+    return runtime.activeKey(key) as KeyQueue | undefined;
+  }
+
+  /** Queues a request for the key. Returns its waiter, unless it was turned away at the door. */
+  static join(runtime: LockRuntime, key: string, request: LockRequest<Hold>, time: number): Waiter<Hold> | undefined {
+    runtime.longestLease = Math.max(runtime.longestLease, request.options.ttl);
+    const queue: KeyQueue = KeyQueue.find(runtime, key) ?? new KeyQueue(runtime, key);
+    return queue.add(request, time);
+  }
+
+  private constructor(
+    private readonly runtime: LockRuntime,
     readonly key: string,
-    private readonly onIdle: (queue: KeyQueue) => void,
-  ) {}
+  ) {
+    runtime.addKey(key, this);
+  }
 
   get closing(): boolean {
     return this.runtime.draining;
@@ -38,25 +50,9 @@ export class KeyQueue implements WaitQueue<Hold>, PendingClaimOwner, LeaseOwner 
     return this.waiters.first?.options;
   }
 
-  join(request: LockRequest<Hold>, time: number): Waiter<Hold> | undefined {
-    const { key } = this;
-    const conflict = limitConflict(request.options.kind, this.leases.first?.kind ?? this.nextOptions?.kind);
-    const error = conflict ? new LockUsageError(conflict, { key }) : queueFullError(key, this.waiters.size);
-    if (error) return void request.reject(error);
-    const waiter = new Waiter(this.runtime, this, request);
-    this.changing++;
-    this.waiters.push(waiter);
-    waiter.onTimer(time);
-    this.changed(time);
-    return waiter;
-  }
-
   remove(waiter: Waiter<Hold>): void {
     this.waiters.remove(waiter);
     this.overdue?.delete(waiter);
-    if (this.changing > 0) return;
-    this.changing++;
-    this.changed(now());
   }
 
   markOverdue(waiter: Waiter<Hold>): void {
@@ -71,31 +67,32 @@ export class KeyQueue implements WaitQueue<Hold>, PendingClaimOwner, LeaseOwner 
 
   answered(claim: PendingClaim, answer: AcquireAnswer, time: number): void {
     const waiter = this.waiters.first;
-    this.changing++;
-    const isPermit = claim.turnEndsAt !== undefined;
-    if (answer.status === 'busy') this.width = 1;
-    if (answer.status === 'granted' && !claim.waited && !isPermit) this.width = Math.min(4 * this.width, MAX_CLAIMS);
-    if (answer.status === 'granted' && waiter && sameLease(claim, waiter.options)) {
-      this.claims.splice(this.claims.indexOf(claim), 1);
-      const lease = new Lease(this.runtime, this, claim, waiter.options, claim.turnEndsAt ?? time + TURN);
-      this.leases.push(lease);
-      waiter.grant(new Hold(lease));
-    } else if (answer.status === 'busy' && isPermit) {
-      // The permit was revoked as it was passed on, and only a release frees it.
-      this.claims.splice(this.claims.indexOf(claim), 1);
-      claim.cancel(time);
+    if (answer.status === 'granted') {
+      if (!claim.waited && !claim.inherits) this.width = Math.min(4 * this.width, MAX_CLAIMS);
+      if (waiter && sameLease(claim, waiter.options)) {
+        this.claims.splice(this.claims.indexOf(claim), 1);
+        const lease = new Lease(this.runtime, this, claim, waiter.options.renew, claim.turnStartedAt ?? time);
+        this.leases.push(lease);
+        waiter.grant(new Hold(lease));
+      }
+    } else if (answer.status === 'busy') {
+      this.width = 1;
+      if (claim.inherits) {
+        // The permit was revoked as it was passed on, and only a release frees it.
+        this.claims.splice(this.claims.indexOf(claim), 1);
+        claim.cancel(time);
+      }
     } else if (answer.status === 'refused' && waiter?.options.kind === claim.kind) {
-      waiter.abort(new LockUsageError(answer.reason, { key: this.key }));
+      waiter.reject(new LockUsageError(answer.reason, { key: this.key }));
     }
-    this.changed(time);
+    this.reconcile(time);
   }
 
   pass(lease: Lease, time: number): boolean {
     const waiter = this.waiters.first;
-    if (!waiter || !canPass(lease, waiter.options, time)) return false;
-    this.changing++;
+    if (!waiter || !lease.canPass(waiter.options, time)) return false;
     if (lease.kind === 'write') {
-      passOn(lease, this.waiters.size, time);
+      lease.passOn(this.waiters.size, time);
       waiter.grant(new Hold(lease));
     } else {
       // A permit's other holders draw tokens too, so the next one has to come from the store.
@@ -103,26 +100,60 @@ export class KeyQueue implements WaitQueue<Hold>, PendingClaimOwner, LeaseOwner 
       this.leases.remove(lease);
       const claim = new PendingClaim(this.runtime, this, lease.kind, time, lease);
       this.claims.unshift(claim);
-      claim.onTimer(time);
+      claim.attempt(time);
     }
-    this.changed(time);
+    this.reconcile(time);
     return true;
   }
 
   vacated(lease: Lease, time: number): void {
-    this.changing++;
     this.leases.remove(lease);
-    this.changed(time);
+    this.reconcile(time);
   }
 
-  /** Makes one claim, or every claim, ask the store again. */
+  /** Brings the claims in line with the waiters, and forgets the key once nothing is left. */
+  reconcile(time: number): void {
+    if (this.overdue) this.dismissOverdue(this.overdue, time);
+    this.matchClaims(time);
+    if (this.waiters.size + this.leases.size + this.claims.length === 0) this.runtime.removeKey(this.key, this);
+  }
+
   wake(time: number, id?: number): void {
+    if (id === undefined) {
+      for (const claim of this.claims) claim.attempt(time);
+      for (const lease of this.held()) lease.renew(time);
+      return;
+    }
     const claim = this.claims.find((one) => one.id === id);
-    if (claim) return claim.onTimer(time);
-    if (id === undefined) return [...this.claims, ...this.leases.toArray()].forEach((claim) => claim.onTimer(time));
+    if (claim) return claim.attempt(time);
     let lease = this.leases.first;
     while (lease && lease.id !== id) lease = lease.next;
-    lease?.onTimer(time);
+    lease?.renew(time);
+  }
+
+  held(): Lease[] {
+    return this.leases.toArray();
+  }
+
+  drain(time: number): void {
+    for (const waiter of this.waiters.toArray()) waiter.onTimer(time);
+  }
+
+  evict(): void {
+    for (const waiter of this.waiters.toArray()) waiter.abort(closingError(this.key));
+    for (const lease of this.held()) lease.lose('the app closed while it was held');
+  }
+
+  add(request: LockRequest<Hold>, time: number): Waiter<Hold> | undefined {
+    const { key } = this;
+    const conflict = limitConflict(request.options.kind, this.leases.first?.kind ?? this.nextOptions?.kind);
+    const error = conflict ? new LockUsageError(conflict, { key }) : queueFullError(key, this.waiters.size);
+    if (error) return void request.reject(error);
+    const waiter = new Waiter(this.runtime, this, request);
+    this.waiters.push(waiter);
+    waiter.checkDeadline(time);
+    this.reconcile(time);
+    return waiter;
   }
 
   private blockedHere(): boolean {
@@ -130,21 +161,12 @@ export class KeyQueue implements WaitQueue<Hold>, PendingClaimOwner, LeaseOwner 
     return options !== undefined && !admits(options.kind, this.leases.first?.kind, this.leases.size);
   }
 
-  private changed(time: number): void {
-    if (this.changing === 1) {
-      if (this.overdue) this.dismissOverdue(this.overdue, time);
-      this.matchClaims(time);
-      if (this.waiters.size + this.leases.size + this.claims.length === 0) this.onIdle(this);
-    }
-    this.changing--;
-  }
-
   private dismissOverdue(overdue: Set<Waiter<Hold>>, time: number): void {
     for (const waiter of overdue) {
       // Once the head has left, what stood in its way need not stand in the way of the next.
       const blocker = this.blockedBy(time);
       if (!blocker || blocker instanceof Error) return;
-      waiter.onTimer(time);
+      waiter.checkDeadline(time);
     }
   }
 
@@ -157,14 +179,14 @@ export class KeyQueue implements WaitQueue<Hold>, PendingClaimOwner, LeaseOwner 
         const wanted = claim.kind === kind && missing-- > 0;
         if (claim.inFlight) return true;
         if (!wanted) claim.cancel(time);
-        else if (claim.heapIndex < 0) claim.scheduleAttempt(time);
+        else claim.scheduleAttempt(time);
         return wanted;
       });
     }
     for (; missing > 0; missing--) {
       const claim = new PendingClaim(this.runtime, this, kind!, time);
       this.claims.push(claim);
-      claim.onTimer(time);
+      claim.attempt(time);
     }
   }
 
@@ -172,10 +194,11 @@ export class KeyQueue implements WaitQueue<Hold>, PendingClaimOwner, LeaseOwner 
     const options = this.nextOptions;
     if (!options || this.blockedHere()) return 0;
     if (options.kind === 'write') return 1;
-    const width = this.claims.reduce((sum, claim) => sum + Number(claim.turnEndsAt !== undefined), this.width);
+    const width = this.claims.reduce((sum, claim) => sum + Number(claim.inherits), this.width);
     const room = Math.min(options.kind === 'read' ? Infinity : options.kind - this.leases.size, width);
     let count = 0;
-    for (let next = this.waiters.first; next && count < room && sameLease(options, next.options); next = next.next) count++;
+    let next = this.waiters.first;
+    for (; next && count < room && sameLease(options, next.options); next = next.next) count++;
     return count;
   }
 }

@@ -1,17 +1,10 @@
-import { now } from '../runtime/clock.js';
-import { validFor, type Lease } from '../lease/lease.js';
 import type { ResolvedOptions } from '../api/lock-options.js';
-import { PLACE_TTL, REQUEST_TTL, type AcquireRequest, type AcquireAnswer, type Busy, type Kind } from '../store/lock-store.js';
+import type { LockRuntime } from '../instance/lock-runtime.js';
+import type { Lease } from '../lease/lease.js';
 import { release, type EndedClaim } from '../lease/release.js';
-import type { Runtime } from '../runtime/runtime.js';
 import type { Timer } from '../runtime/timer-heap.js';
-
-/** The poll behind the wake-ups. It also keeps the place in the store's queue. */
-const POLL = 150;
-const RETRY = 100;
-
-/** A request that has been out for this long says more about the store than the answer before it. */
-const SILENCE = 1000;
+import type { AcquireAnswer, AcquireRequest, Busy, Kind } from '../store/lock-store.js';
+import { PLACE_TTL, POLL, REQUEST_TTL, RETRY, SILENCE, validFor } from '../store/timing.js';
 
 export interface PendingClaimOwner {
   readonly key: string;
@@ -28,9 +21,10 @@ export class PendingClaim implements AcquireRequest, EndedClaim, Timer {
   readonly key: string;
   readonly id: number;
   readonly keepUntil = 0;
-  readonly turnEndsAt: number | undefined;
+  readonly turnStartedAt: number | undefined;
   ttl = 0;
   minHold = 0;
+  leaseMs = 0;
   token = 0;
   queue = false;
   rivalLease = 0;
@@ -46,7 +40,7 @@ export class PendingClaim implements AcquireRequest, EndedClaim, Timer {
   private last: Busy | Error | undefined;
 
   constructor(
-    private readonly runtime: Runtime,
+    private readonly runtime: LockRuntime,
     private readonly owner: PendingClaimOwner,
     readonly kind: Kind,
     readonly since: number,
@@ -55,19 +49,29 @@ export class PendingClaim implements AcquireRequest, EndedClaim, Timer {
   ) {
     this.key = owner.key;
     this.id = permit?.id ?? runtime.nextId();
-    this.turnEndsAt = permit?.turnEndsAt;
+    this.turnStartedAt = permit?.turnStartedAt;
     this.expiresAt = permit?.expiresAt ?? 0;
     this.strayUntil = permit?.strayUntil ?? 0;
   }
 
-  /** Asks the store now, or straight after the request that is out. */
+  /** Whether it takes over a permit from a local caller. */
+  get inherits(): boolean {
+    return this.turnStartedAt !== undefined;
+  }
+
   onTimer(time: number): void {
+    this.attempt(time);
+  }
+
+  /** Asks the store now, or straight after the request that is out. */
+  attempt(time: number): void {
     const options = this.owner.nextOptions;
     this.woken = this.inFlight;
     if (this.inFlight || !options) return;
     this.runtime.backgroundTimers.cancel(this);
     this.ttl = options.ttl;
     this.minHold = options.minHold;
+    this.leaseMs = Math.max(options.ttl, options.minHold);
     this.queue ||= options.wait > 0;
     this.sentAt = time;
     this.inFlight = true;
@@ -85,14 +89,15 @@ export class PendingClaim implements AcquireRequest, EndedClaim, Timer {
     if (this.expiresAt > 0) release(this.runtime, this, time);
   }
 
-  /** Sets the next attempt, for a claim that is still wanted after an answer. */
+  /** Sets the next attempt unless one is set, for a claim that is still wanted after an answer. */
   scheduleAttempt(time: number): void {
-    if (!this.last || this.woken || (!this.queue && !(this.last instanceof Error))) this.onTimer(time);
+    if (this.heapIndex >= 0) return;
+    if (!this.last || this.woken || (!this.queue && !(this.last instanceof Error))) this.attempt(time);
     else this.runtime.backgroundTimers.set(this, time + (this.last instanceof Error ? RETRY : POLL));
   }
 
   private receive(received: AcquireAnswer): void {
-    const time = now();
+    const time = this.runtime.clock.now();
     let answer = received;
     this.inFlight = false;
     this.last = undefined;
@@ -106,12 +111,12 @@ export class PendingClaim implements AcquireRequest, EndedClaim, Timer {
       if (this.queue || answer.queued || this.expiresAt > 0) this.expiresAt = time + PLACE_TTL;
     } else if (answer.status === 'granted') {
       this.token = answer.token;
-      this.expiresAt = time + Math.max(this.ttl, this.minHold);
+      this.expiresAt = time + this.leaseMs;
     } else if (answer.status === 'failed') {
       this.last = answer.error;
       if (answer.sent) {
         this.strayUntil = time + REQUEST_TTL;
-        this.expiresAt = this.strayUntil + Math.max(this.ttl, this.minHold);
+        this.expiresAt = this.strayUntil + this.leaseMs;
       }
     }
     this.owner.answered(this, answer, time);

@@ -1,23 +1,18 @@
-import { unwatchAbort, watchAbort, type Abortable } from './abort-watch.js';
 import { LockBusyError, LockUnavailableError } from '../api/errors.js';
-import type { Linked } from '../runtime/list.js';
 import type { ResolvedOptions } from '../api/lock-options.js';
-import type { Busy } from '../store/lock-store.js';
-import type { Runtime } from '../runtime/runtime.js';
+import { closingError, type LockRuntime } from '../instance/lock-runtime.js';
+import type { Linked } from '../runtime/list.js';
 import type { Timer } from '../runtime/timer-heap.js';
+import type { Busy } from '../store/lock-store.js';
+import { ANSWER_TIME, LAST_LOOK, RETRY } from '../store/timing.js';
+import { unwatchAbort, watchAbort, type Abortable } from './abort-watch.js';
 
 const MAX_WAITERS = 100_000;
 
-/** However short the wait, the store gets this long to give a usable answer. */
-export const ANSWER_TIME = 3000;
-
-/** How often a waiter looks again when its wait is over but an answer is about to come. */
-const LOOK_AGAIN = 100;
-
-/** Longer than one run of timers. */
-const RETHINK = 10;
-
-/** One call's request for a lock. All the keys of a call share `since`, and so its deadline. */
+/**
+ * One call's request for one key. All the keys of a call share `since`, and so its deadline. Neither answer may run
+ * a user's code before it returns, so a queue is never entered again in the middle of a change.
+ */
 export interface LockRequest<T> {
   readonly options: ResolvedOptions;
   readonly since: number;
@@ -32,9 +27,12 @@ export interface WaitQueue<T> {
   readonly closing: boolean;
   /** What keeps the queue from moving: a holder, a store that gives no answer, or nothing yet known. */
   blockedBy(time: number): Busy | Error | undefined;
-  /** Asks for `check` as soon as a holder is known to be in the way. */
+  /** Asks for `checkDeadline` as soon as a holder is known to be in the way. */
   markOverdue?(waiter: Waiter<T>): void;
+  /** Only unlinks the waiter. */
   remove(waiter: Waiter<T>): void;
+  /** Catches up after a waiter has left of its own accord. */
+  reconcile?(time: number): void;
 }
 
 /** The error for a caller who finds this many others waiting, if they are too many. */
@@ -43,13 +41,11 @@ export function queueFullError(key: string, waiting: number): LockBusyError | un
   return new LockBusyError(`is busy: ${MAX_WAITERS} callers in this process already wait for it`, { key });
 }
 
-export function closingError(key?: string): LockUnavailableError {
-  const subject = key === undefined ? 'Locks are' : 'is';
-  return new LockUnavailableError(`${subject} unavailable: the app is closing`, { key });
-}
-
 /** It has no stack, which would mostly show a timer or a socket, and cost three times as much as the attempt. */
-function busyError(key: string, reason: string): LockBusyError {
+function busyError(key: string, { foreign }: Busy, wait: number): LockBusyError {
+  const reason = foreign
+    ? "its Redis key holds a foreign value (another library's lock, or data), which is never altered"
+    : `someone else held it for the whole wait of ${wait} ms`;
   const { stackTraceLimit } = Error;
   Reflect.set(Error, 'stackTraceLimit', 0);
   const error = new LockBusyError(`is busy: ${reason}`, { key });
@@ -57,7 +53,10 @@ function busyError(key: string, reason: string): LockBusyError {
   return error;
 }
 
-/** A caller in a queue: it decides when the wait is over, and whether that means busy or unavailable. */
+/**
+ * A caller in a queue: it decides when the wait is over, and whether that means busy or unavailable.
+ * The queue calls `grant`, `reject` and `checkDeadline`, and then reconciles itself. The other methods do that for it.
+ */
 export class Waiter<T> implements Timer, Abortable, Linked<Waiter<T>> {
   previous: Waiter<T> | undefined;
   next: Waiter<T> | undefined;
@@ -65,10 +64,10 @@ export class Waiter<T> implements Timer, Abortable, Linked<Waiter<T>> {
   heapIndex = -1;
   readonly options: ResolvedOptions;
   private waiting = true;
-  private doubted = false;
+  private hadLastLook = false;
 
   constructor(
-    private readonly runtime: Runtime,
+    private readonly runtime: LockRuntime,
     private readonly queue: WaitQueue<T>,
     private readonly request: LockRequest<T>,
   ) {
@@ -77,46 +76,50 @@ export class Waiter<T> implements Timer, Abortable, Linked<Waiter<T>> {
   }
 
   /** Ends the wait if it is over, and otherwise sets the timer for when it may be. */
-  onTimer(time: number): void {
+  checkDeadline(time: number): void {
     if (!this.waiting) return;
-    const { queue, request } = this;
+    const { queue, request, options } = this;
+    const { deadlines } = this.runtime;
     const { key } = queue;
-    const deadline = request.since + this.options.wait;
-    if (time < deadline && !queue.closing) return this.runtime.deadlines.set(this, deadline);
+    const deadline = request.since + options.wait;
+    if (time < deadline && !queue.closing) return deadlines.set(this, deadline);
 
     const blocker = queue.blockedBy(time);
     const answerDue = request.since + ANSWER_TIME;
-    if (blocker && queue.closing) return this.abort(closingError(key));
-    if (blocker && 'status' in blocker) {
-      const reason = blocker.foreign
-        ? "its Redis key holds a foreign value (another library's lock, or data), which is never altered"
-        : `someone else held it for the whole wait of ${this.options.wait} ms`;
-      return this.abort(busyError(key, reason));
-    }
+    if (blocker && queue.closing) return this.reject(closingError(key));
+    if (blocker && 'status' in blocker) return this.reject(busyError(key, blocker, options.wait));
     if (blocker && time >= answerDue) {
-      // After a stall the answer may be in the socket already, so I/O gets a turn before the verdict.
-      if (!this.doubted) {
-        this.doubted = true;
-        queue.markOverdue?.(this);
-        return this.runtime.deadlines.set(this, time + RETHINK);
+      if (this.hadLastLook) {
+        return this.reject(new LockUnavailableError(`is unavailable: ${blocker.message}`, { key, cause: blocker }));
       }
-      return this.abort(new LockUnavailableError(`is unavailable: ${blocker.message}`, { key, cause: blocker }));
-    }
+      // After a stall the answer may be in the socket already, so I/O gets a turn before the verdict.
+      this.hadLastLook = true;
+      deadlines.set(this, time + LAST_LOOK);
+    } else deadlines.set(this, time < answerDue && !queue.closing ? answerDue : time + RETRY);
     queue.markOverdue?.(this);
-    this.runtime.deadlines.set(this, time < answerDue && !queue.closing ? answerDue : time + LOOK_AGAIN);
   }
 
   grant(value: T): void {
     if (this.leave()) this.request.grant(value);
   }
 
-  abort(reason: unknown): void {
+  reject(reason: unknown): void {
     if (this.leave()) this.request.reject(reason);
   }
 
-  /** Leaves the queue with no answer, to wait somewhere else. */
+  onTimer(time: number): void {
+    this.checkDeadline(time);
+    if (!this.waiting) this.queue.reconcile?.(time);
+  }
+
+  abort(reason: unknown): void {
+    this.reject(reason);
+    this.queue.reconcile?.(this.runtime.clock.now());
+  }
+
+  /** Leaves with no answer, to wait somewhere else. */
   withdraw(): void {
-    this.leave();
+    if (this.leave()) this.queue.reconcile?.(this.runtime.clock.now());
   }
 
   private leave(): boolean {

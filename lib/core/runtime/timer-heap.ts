@@ -1,6 +1,4 @@
-import { clearTimeout, setTimeout } from 'node:timers';
-import { now } from './clock.js';
-import { detached } from './detached.js';
+import { systemClock, type Clock, type Timeout } from './clock.js';
 
 export interface Timer {
   dueAt: number;
@@ -10,7 +8,7 @@ export interface Timer {
 }
 
 /** The longest run of timers, in milliseconds, before I/O gets a turn. */
-const SLICE = 5;
+export const TIMER_SLICE = 5;
 
 /** A step of the clock moves every timer, so the timeout never sleeps longer than this. */
 const LONGEST_SLEEP = 1000;
@@ -18,10 +16,13 @@ const LONGEST_SLEEP = 1000;
 /** Any number of timers on one timeout: a binary heap by due time. */
 export class TimerHeap {
   private readonly heap: Timer[] = [];
-  private timeout: NodeJS.Timeout | undefined;
+  private timeout: Timeout | undefined;
   private wakesAt = Infinity;
 
-  constructor(private readonly keepsProcessAlive: boolean) {}
+  constructor(
+    private readonly keepsProcessAlive: boolean,
+    private readonly clock: Clock = systemClock,
+  ) {}
 
   get size(): number {
     return this.heap.length;
@@ -37,6 +38,13 @@ export class TimerHeap {
     if (dueAt < this.wakesAt || this.wakesAt === Infinity) this.arm(dueAt);
   }
 
+  /** Calls `onTimer` once, at that time. */
+  at(dueAt: number, onTimer: (time: number) => void): Timer {
+    const timer = { dueAt, heapIndex: -1, onTimer };
+    this.set(timer, dueAt);
+    return timer;
+  }
+
   /** Leaves the timeout running: one idle wake-up is cheaper than a new one for each lock. */
   cancel(timer: Timer): void {
     const { heapIndex } = timer;
@@ -50,26 +58,28 @@ export class TimerHeap {
   /** Drops every timer, and runs none from now on. */
   close(): void {
     for (const timer of this.heap.splice(0)) timer.heapIndex = -1;
-    clearTimeout(this.timeout);
+    this.timeout?.cancel();
     this.timeout = undefined;
     this.wakesAt = -Infinity;
   }
 
   private arm(dueAt: number): void {
-    const time = now();
+    const time = this.clock.now();
     const delay = Math.min(Math.max(Math.ceil(dueAt - time), 1), LONGEST_SLEEP);
-    clearTimeout(this.timeout);
+    this.timeout?.cancel();
     this.wakesAt = Math.min(dueAt, time + delay);
-    this.timeout = detached(() => setTimeout(() => this.runDue(), delay));
+    this.timeout = this.clock.setTimeout(() => this.runDue(), delay);
     if (!this.keepsProcessAlive) this.timeout.unref();
   }
 
   private runDue(): void {
-    const start = now();
-    for (let time = start; this.heap[0] && this.heap[0].dueAt <= time && time < start + SLICE; time = now()) {
+    const start = this.clock.now();
+    let time = start;
+    while (this.heap[0] && this.heap[0].dueAt <= time && time < start + TIMER_SLICE) {
       const timer = this.heap[0];
       this.cancel(timer);
       timer.onTimer(time);
+      time = this.clock.now();
     }
     if (this.wakesAt === -Infinity) return;
     this.wakesAt = Infinity;

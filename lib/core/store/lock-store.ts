@@ -1,14 +1,12 @@
+import type { Clock } from '../runtime/clock.js';
+
+export { PLACE_TTL, REQUEST_TTL } from './timing.js';
+
 /** Exclusive, shared without a limit, or shared by at most this many holders. */
 export type Kind = 'write' | 'read' | number;
 
 /** How many tokens above its own an exclusive grant may hand to local callers. Stores never issue these again. */
 export const TOKENS_PER_GRANT = 1000;
-
-/** How long a place in a key's queue outlives the last attempt, so that a dead waiter delays nobody for longer. */
-export const PLACE_TTL = 1200;
-
-/** An unanswered request cannot take effect later than this many milliseconds after it was sent. */
-export const REQUEST_TTL = 2000;
 
 /** One acquisition of one key. Its id stays the same across retries, which makes every request safe to repeat. */
 export interface Claim {
@@ -26,6 +24,8 @@ export interface Claim {
 
 export interface AcquireRequest extends Claim {
   readonly minHold: number;
+  /** How long the store is to keep a grant: the larger of `ttl` and `minHold`. */
+  readonly leaseMs: number;
   /** Whether to keep a place in the queue when the key is busy. */
   readonly queue: boolean;
   /** When the claim was first made, in epoch milliseconds. */
@@ -137,6 +137,9 @@ export interface StoreConnection {
 
 /** Where locks live. Also the injection token that a test overrides. */
 export abstract class LockStore {
+  /** The time of the apps that use this store. Default: the system's. */
+  declare readonly clock?: Clock;
+
   abstract connect(client: StoreClient): StoreConnection;
 }
 

@@ -1,5 +1,5 @@
 import { invalidValue } from '../api/invalid-value.js';
-import type { Hold } from '../reentrancy/hold.js';
+import type { Hold } from '../queue/hold.js';
 
 /**
  * One promise that `releaseAfter` gave, such as the end of a transaction. It keeps the holds whose work has ended

@@ -1,6 +1,6 @@
 import type { ResolvedOptions } from '../api/lock-options.js';
 import type { LockRequest, Waiter } from '../queue/waiter.js';
-import type { Hold } from '../reentrancy/hold.js';
+import type { Hold } from '../queue/hold.js';
 
 /** Decides where a call goes for a key. */
 export interface Router {

@@ -2,7 +2,7 @@ import { LockUsageError, type LockLostError } from '../api/errors.js';
 import type { Ended, Lease, LeaseUser } from '../lease/lease.js';
 import { List } from '../runtime/list.js';
 import { limitConflict, type Busy, type Kind } from '../store/lock-store.js';
-import { queueFullError, Waiter, type WaitQueue, type LockRequest } from '../queue/waiter.js';
+import { queueFullError, Waiter, type WaitQueue, type LockRequest } from './waiter.js';
 
 /** The blocker when the holder is in this process. */
 export const HELD_HERE: Busy = { status: 'busy', holder: '', expiresIn: 0 };
@@ -28,7 +28,7 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
     readonly parent?: Hold,
   ) {
     this.token = lease.token;
-    lease.users.push(this);
+    lease.addUser(this);
   }
 
   get key(): string {
@@ -54,7 +54,7 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
     }
     const waiter = new Waiter(lease.runtime, this, request);
     (this.waiters ??= new List()).push(waiter);
-    waiter.onTimer(time);
+    waiter.checkDeadline(time);
     return waiter;
   }
 
@@ -66,7 +66,7 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
 
   lose(error: LockLostError): void {
     this.watcher?.lose(error);
-    for (const waiter of this.waiters?.toArray() ?? []) waiter.abort(error);
+    for (const waiter of this.waiters?.toArray() ?? []) waiter.reject(error);
   }
 
   blockedBy(): Busy {
@@ -81,7 +81,7 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
     const { lease } = closed;
     let hold = closed;
     while (!hold.open && hold.inside === 0) {
-      lease.users.remove(hold);
+      lease.removeUser(hold);
       if (!hold.parent) return lease.finish(time, done);
       hold = hold.parent;
       const next = hold.waiters?.first;
