@@ -5,7 +5,8 @@ import type { LockService } from './lock.service.js';
 /** What the interceptor knows of a request and `@Locked` needs. */
 export interface LockRequest {
   readonly context: ExecutionContext;
-  readonly locks: LockService;
+  /** Missing if the app cannot be told. */
+  readonly locks?: LockService;
 }
 
 /** The core carries the request without knowing its type; only the interceptor supplies one. */

@@ -1,4 +1,4 @@
-import { inspect } from 'node:util';
+import { inspect, isDeepStrictEqual } from 'node:util';
 import { type LockError, LockUsageError } from '../core/api/errors.js';
 import type { LockSettings } from '../core/api/lock-options.js';
 import type { StoreOptions } from '../stores/create-store.js';
@@ -48,4 +48,26 @@ export function checkModuleOptions(options: RedisLockOptions): RedisLockOptions 
     throw new LockUsageError(`mapError must be a function of the lock error, but got ${inspect(options.mapError)}`);
   }
   return options;
+}
+
+const firstOptions = new WeakMap<object, RedisLockOptions>();
+
+/** Refuses a second `forRoot` that differs from the first in `app`: which one a provider got would be chance. */
+export function checkSameOptions(options: RedisLockOptions, app: object): RedisLockOptions {
+  const first = firstOptions.get(app) ?? options;
+  firstOptions.set(app, first);
+  const differing = NAMES.filter((name) => !isSame(Reflect.get(first, name), Reflect.get(options, name)));
+  if (differing.length === 0) return options;
+  // Only names are shown, since a value may hold a password.
+  throw new LockUsageError(
+    `RedisLockModule.forRoot is imported twice in one app, with different values for ${differing.join(', ')}. ` +
+      'Import it once, in the root module: it is global. Options such as ttl can be given for each lock',
+  );
+}
+
+/** Settings are compared by value, and clients, stores and functions by identity. */
+function isSame(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  const isData = Array.isArray(a) || ArrayBuffer.isView(a) || (a as object | undefined)?.constructor?.name === 'Object';
+  return isData && isDeepStrictEqual(a, b);
 }

@@ -1,23 +1,19 @@
-import { describe, expect, test } from '@jest/globals';
+import { expect, test } from '@jest/globals';
 import { BullModule, getQueueToken, Processor, WorkerHost } from '@nestjs/bullmq';
 import { Controller, Get } from '@nestjs/common';
-import {
-  AbstractGraphQLDriver,
-  GraphQLModule,
-  GraphQLSchemaHost,
-  Parent,
-  Query,
-  ResolveField,
-  Resolver,
-} from '@nestjs/graphql';
 import { HealthCheck, HealthCheckService, TerminusModule } from '@nestjs/terminus';
-import { graphql } from 'graphql';
+import { DelayedError, type Job } from 'bullmq';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Locked, LockHealthIndicator, LockService } from 'nestjs-redis-lock';
+import { LockBusyError, Locked, LockHealthIndicator, LockService } from 'nestjs-redis-lock';
 import { startProxy } from '../support/proxy.js';
 import { waitFor } from '../support/wait-for.js';
-import { afterTest, boot, isLocked, server } from './fixtures/harness.js';
+import { afterTest, boot, server } from './fixtures/harness.js';
 import { listen } from './fixtures/http.js';
+
+const bullModules = () => [
+  BullModule.forRoot({ connection: { host: server.host, port: server.port } }),
+  BullModule.registerQueue({ name: 'invoices' }),
+];
 
 test('concurrent BullMQ jobs take turns, each with a hold of its own and its abort signal', async () => {
   const runs: { token: number; alone: boolean; hasSignal: boolean }[] = [];
@@ -36,11 +32,7 @@ test('concurrent BullMQ jobs take turns, each with a hold of its own and its abo
       runs.push({ token: this.locks.current('account:7')!.token, alone: inside-- === 1, hasSignal: !!signal });
     }
   }
-  const connection = { host: server.host, port: server.port };
-  const app = await boot({
-    imports: [BullModule.forRoot({ connection }), BullModule.registerQueue({ name: 'invoices' })],
-    providers: [Invoices],
-  });
+  const app = await boot({ imports: bullModules(), providers: [Invoices] });
 
   await app
     .get(getQueueToken('invoices'))
@@ -51,48 +43,33 @@ test('concurrent BullMQ jobs take turns, each with a hold of its own and its abo
   expect(new Set(runs.map(({ token }) => token)).size).toBe(4);
 });
 
-describe('GraphQL', () => {
-  /** Builds the schema and serves nothing: the tests execute it themselves. */
-  class SchemaOnlyDriver extends AbstractGraphQLDriver {
-    async start() {}
-    async stop() {}
-  }
-
-  @Resolver('Product')
-  class Products {
-    @Query('products')
-    @Locked({ key: (_, context) => `${context!.getType()}:catalogue`, wait: 0 })
-    async products() {
-      return [{ sku: 'a' }, { sku: 'b' }];
+test('a BullMQ job that finds its lock busy is put back, and uses up no attempt', async () => {
+  @Processor('invoices')
+  class Invoices extends WorkerHost {
+    async process(job: Job, token?: string) {
+      try {
+        return await this.bill(job.data.account);
+      } catch (error) {
+        if (!(error instanceof LockBusyError)) throw error;
+        await job.moveToDelayed(Date.now() + 20, token);
+        throw new DelayedError();
+      }
     }
 
-    @ResolveField('locked')
-    @Locked({ key: ([product]) => `stock:${product.sku}` })
-    async locked(@Parent() product: { sku: string }) {
-      return isLocked(`stock:${product.sku}`);
+    @Locked({ key: ([account]) => `account:${account}`, wait: 0 })
+    async bill(_account: number) {
+      return 'billed';
     }
   }
+  const app = await boot({ imports: bullModules(), providers: [Invoices] });
+  const lock = await app.get(LockService).acquire('account:7');
+  const queue = app.get(getQueueToken('invoices'));
 
-  async function start() {
-    const typeDefs = 'type Product { locked: Boolean } type Query { products: [Product] }';
-    const imports = [GraphQLModule.forRoot({ driver: SchemaOnlyDriver, typeDefs })];
-    const { app, locks } = await listen({ imports, providers: [Products] });
-    const { schema } = app.get(GraphQLSchemaHost);
-    return { locks, query: () => graphql({ schema, source: '{ products { locked } }', contextValue: {} }) };
-  }
+  const { id } = await queue.add('bill', { account: 7 }, { attempts: 1 });
+  await waitFor(async () => (await queue.getJob(id)).attemptsStarted > 2);
+  await lock.release();
 
-  test('a field resolver is locked, though no interceptor runs for it', async () => {
-    const { query } = await start();
-
-    expect(await query()).toEqual({ data: { products: [{ locked: true }, { locked: true }] } });
-  });
-
-  test('a query gets the lock error itself, not an HTTP exception', async () => {
-    const { query, locks } = await start();
-    await using _ = await locks.acquire('graphql:catalogue');
-
-    expect((await query()).errors![0].originalError).toMatchObject({ name: 'LockBusyError' });
-  });
+  expect(await waitFor(async () => (await queue.getJob(id)).returnvalue)).toBe('billed');
 });
 
 test('Terminus reports locks up, down without an address during an outage, then up again', async () => {

@@ -89,6 +89,31 @@ describe('a bad configuration', () => {
   });
 });
 
+describe('a second forRoot', () => {
+  const store = new InMemoryLockStore();
+  const redis = 'redis://:hunter2@127.0.0.1:1';
+
+  test.each([
+    ['ttl, wait', { store, ttl: 500 }, { store, wait: 0 }],
+    ['store', { store }, { store: new InMemoryLockStore() }],
+    ['redis', { redis }, { redis: `${redis}/2` }],
+  ])('is refused when it differs in %s', async (names, first, second) => {
+    const modules = [RedisLockModule.forRoot(first), RedisLockModule.forRootAsync({ useFactory: async () => second })];
+    const error = await start(...modules).catch((thrown) => thrown);
+
+    expect(error).toBeInstanceOf(LockUsageError);
+    expect(error.message).toContain(`imported twice in one app, with different values for ${names}.`);
+    expect(error.message).not.toContain('hunter2');
+  });
+
+  test('is accepted with equal options', async () => {
+    const module = () => RedisLockModule.forRoot({ redis: { host: server.host, port: server.port } });
+    const app = await start(module(), module(), JobsModule);
+
+    expect(await app.get(Jobs).run(() => isLocked('job'))).toBe(true);
+  });
+});
+
 describe('overriding LockStore', () => {
   async function startWith(store, options) {
     const module = await Test.createTestingModule({ imports: [RedisLockModule.forRoot(options), JobsModule] })
