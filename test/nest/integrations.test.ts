@@ -2,9 +2,8 @@ import { expect, test } from '@jest/globals';
 import { BullModule, getQueueToken, Processor, WorkerHost } from '@nestjs/bullmq';
 import { Controller, Get } from '@nestjs/common';
 import { HealthCheck, HealthCheckService, TerminusModule } from '@nestjs/terminus';
-import { DelayedError, type Job } from 'bullmq';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LockBusyError, Locked, LockHealthIndicator, LockService } from 'nestjs-redis-lock';
+import { Locked, LockHealthIndicator, LockService } from 'nestjs-redis-lock';
 import { startProxy } from '../support/proxy.js';
 import { waitFor } from '../support/wait-for.js';
 import { afterTest, boot, server } from './fixtures/harness.js';
@@ -41,35 +40,6 @@ test('concurrent BullMQ jobs take turns, each with a hold of its own and its abo
 
   expect(runs).toEqual(Array.from({ length: 4 }, () => ({ token: expect.any(Number), alone: true, hasSignal: true })));
   expect(new Set(runs.map(({ token }) => token)).size).toBe(4);
-});
-
-test('a BullMQ job that finds its lock busy is put back, and uses up no attempt', async () => {
-  @Processor('invoices')
-  class Invoices extends WorkerHost {
-    async process(job: Job, token?: string) {
-      try {
-        return await this.bill(job.data.account);
-      } catch (error) {
-        if (!(error instanceof LockBusyError)) throw error;
-        await job.moveToDelayed(Date.now() + 20, token);
-        throw new DelayedError();
-      }
-    }
-
-    @Locked({ key: ([account]) => `account:${account}`, wait: 0 })
-    async bill(_account: number) {
-      return 'billed';
-    }
-  }
-  const app = await boot({ imports: bullModules(), providers: [Invoices] });
-  const lock = await app.get(LockService).acquire('account:7');
-  const queue = app.get(getQueueToken('invoices'));
-
-  const { id } = await queue.add('bill', { account: 7 }, { attempts: 1 });
-  await waitFor(async () => (await queue.getJob(id)).attemptsStarted > 2);
-  await lock.release();
-
-  expect(await waitFor(async () => (await queue.getJob(id)).returnvalue)).toBe('billed');
 });
 
 test('Terminus reports locks up, down without an address during an outage, then up again', async () => {

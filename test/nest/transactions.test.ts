@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
-import { Global, Injectable, Module, type Provider } from '@nestjs/common';
+import { Injectable, type Provider } from '@nestjs/common';
 import { Locked, LockService } from 'nestjs-redis-lock';
 import { DataSource } from 'typeorm';
 import * as typeorm from 'typeorm-transactional';
 import { startPostgres, type TestPostgres } from '../support/postgres.js';
 import { waitFor } from '../support/wait-for.js';
 import { boot, gate, isLocked, server } from './fixtures/harness.js';
-import { cls, ClsModule, TransactionalAdapterTypeOrm } from './fixtures/nestjs-cls.js';
+import { cls, clsModule, providing } from './fixtures/database.js';
 
 let postgres: TestPostgres;
 /** Sees only what has been committed. */
@@ -31,13 +31,6 @@ beforeEach(() => plain.query('DELETE FROM account; INSERT INTO account VALUES (0
 const balance = async (db) => (await db.query('SELECT balance FROM account'))[0].balance;
 const released = () => waitFor(async () => !(await isLocked('account')), 3000);
 
-function providing(useValue: DataSource) {
-  @Global()
-  @Module({ providers: [{ provide: DataSource, useValue }], exports: [DataSource] })
-  class Database {}
-  return Database;
-}
-
 const LIBRARIES = {
   'typeorm-transactional': {
     Transactional: (propagation?) => typeorm.Transactional({ propagation }),
@@ -46,11 +39,7 @@ const LIBRARIES = {
   },
   '@nestjs-cls/transactional': {
     Transactional: (propagation = cls.Propagation.Required) => cls.Transactional(propagation),
-    imports() {
-      const adapter = new TransactionalAdapterTypeOrm({ dataSourceToken: DataSource });
-      const plugins = [new cls.ClsPluginTransactional({ adapter, enableTransactionProxy: true })];
-      return [providing(plain), ClsModule.forRoot({ plugins })];
-    },
+    imports: () => [providing(plain), clsModule()],
     db: () => cls.TransactionHost.getInstance().tx,
   },
 };
@@ -99,6 +88,17 @@ describe.each(Object.keys(LIBRARIES))('a lock inside a transaction of %s', (libr
 
     expect(await balance(plain)).toBe(50);
     await released();
+  });
+
+  test('runs its work in that transaction, also after waiting for another', async () => {
+    const { accounts, locks, db } = await start(library);
+    const id = async () => (await db().query('SELECT txid_current() AS id'))[0].id;
+    const ids = () => accounts.transaction(async () => [await id(), await locks.withLock('account', id)]);
+
+    const pairs = await Promise.all(Array.from({ length: 5 }, ids));
+
+    expect(pairs.map(([, inside]) => inside)).toEqual(pairs.map(([outside]) => outside));
+    expect(new Set(pairs.flat()).size).toBe(5);
   });
 
   test('is held until the rollback, and can be taken again meanwhile', async () => {
