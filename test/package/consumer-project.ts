@@ -6,6 +6,7 @@ import { run } from './run.js';
 
 const PACKAGE = 'nestjs-redis-lock';
 const NEST_PACKAGES = ['common', 'core', 'platform-express', 'testing'];
+const TRANSPORT_PACKAGES = ['bullmq', 'microservices', 'platform-socket.io', 'websockets'];
 
 /** The files of fixtures/ as a project of their own in `cwd`, which is outside the checkout. */
 export class ConsumerProject {
@@ -49,8 +50,8 @@ export class ConsumerProject {
     await this.node(['node_modules/typescript/bin/tsc']);
   }
 
-  async lockAndExit(redisUrl: string): Promise<void> {
-    const output = await run('node', ['dist/main.js'], {
+  async lockAndExit(redisUrl: string, program = 'dist/main.js'): Promise<void> {
+    const output = await run('node', [program], {
       cwd: this.cwd,
       env: { REDIS_URL: redisUrl },
       timeout: 30_000,
@@ -67,7 +68,7 @@ export class ConsumerProject {
     match(await this.node([...flags, 'node_modules/jest/bin/jest.js', '--json']), /"numPassedTests":1,/);
   }
 
-  /** Last, so that the steps before it show that the optional peer is optional. */
+  /** Late, so that the steps before it show that the optional peers are optional. */
   async addTelemetry(): Promise<void> {
     await this.npmInstall('@opentelemetry/api@1');
     await this.write('tsconfig.otel.json', { extends: './tsconfig.json', exclude: ['src/*.spec.ts'] });
@@ -75,8 +76,22 @@ export class ConsumerProject {
     await this.node(['one-copy.mjs', `${PACKAGE}/otel`]);
   }
 
-  private npmInstall(spec: string): Promise<string> {
-    return run('npm', ['install', '--no-audit', '--no-fund', '--prefer-offline', spec], { cwd: this.cwd });
+  /** Filters, gateways and the order of shutdown hooks differ between the versions of Nest. */
+  async useTransports(redisUrl: string): Promise<void> {
+    const { nest, graphql } = this.consumer;
+    const packages = TRANSPORT_PACKAGES.map((name) => `@nestjs/${name}@${nest}`);
+    await this.npmInstall(...packages, `@nestjs/graphql@${graphql}`, 'graphql@16', 'bullmq@5', 'socket.io-client@4');
+    await this.write('tsconfig.transports.json', {
+      extends: './tsconfig.json',
+      compilerOptions: { rootDir: 'transports', outDir: 'dist/transports', skipLibCheck: true },
+      include: ['transports'],
+    });
+    await this.node(['node_modules/typescript/bin/tsc', '-p', 'tsconfig.transports.json']);
+    for (const program of ['errors', 'deploy']) await this.lockAndExit(redisUrl, `dist/transports/${program}.js`);
+  }
+
+  private npmInstall(...specs: string[]): Promise<string> {
+    return run('npm', ['install', '--no-audit', '--no-fund', '--prefer-offline', ...specs], { cwd: this.cwd });
   }
 
   private node(args: string[]): Promise<string> {

@@ -4,6 +4,8 @@ export interface Consumer {
   readonly type: 'commonjs' | 'module';
   readonly nest: string;
   readonly dependencies: Readonly<Record<string, string>>;
+  /** The version of `@nestjs/graphql` for this Nest. */
+  readonly graphql: string;
   readonly compilerOptions: Readonly<Record<string, unknown>>;
 }
 
@@ -19,6 +21,7 @@ export const CONSUMERS: readonly Consumer[] = [
     name: 'nest-10',
     type: 'commonjs',
     nest: '10',
+    graphql: '12',
     dependencies: { ioredis: '5.4', 'reflect-metadata': '0.1', typescript: '5.3', ...jest('29') },
     compilerOptions: { module: 'commonjs', moduleResolution: 'node10', target: 'ES2021', esModuleInterop: true },
   },
@@ -26,6 +29,7 @@ export const CONSUMERS: readonly Consumer[] = [
     name: 'nest-11',
     type: 'commonjs',
     nest: '11',
+    graphql: '13',
     dependencies: { ioredis: '5', 'reflect-metadata': '0.2', typescript: '5', ...jest('30') },
     compilerOptions: { module: 'nodenext', target: 'ES2023', isolatedModules: true },
   },
@@ -33,6 +37,7 @@ export const CONSUMERS: readonly Consumer[] = [
     name: 'nest-12',
     type: 'module',
     nest: '12',
+    graphql: '14',
     dependencies: { ioredis: '6', 'reflect-metadata': '0.2', typescript: '6.0', ...jest('30') },
     compilerOptions: { module: 'nodenext', target: 'ES2023', isolatedModules: true },
   },

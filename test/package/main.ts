@@ -44,6 +44,10 @@ try {
     await step(`${title}: loads one copy when required and imported`, () => project.loadOneCopy());
     await step(`${title}: passes a jest test with the in-memory store`, () => project.passJest());
     await step(`${title}: type-checks and loads the otel entry`, () => project.addTelemetry());
+    if (source === 'git') continue;
+    await step(`${title}: maps errors on every transport, and fails no job when it closes`, () =>
+      project.useTransports(redis.url),
+    );
   }
 } finally {
   await redis.stop();
