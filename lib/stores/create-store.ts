@@ -1,10 +1,11 @@
-import type { Duration } from '../core/api/duration.js';
+import { toMilliseconds, type Duration } from '../core/api/duration.js';
 import { LockUsageError } from '../core/api/errors.js';
 import type { LockStore } from '../core/store/lock-store.js';
 import { invalidValue } from '../core/api/invalid-value.js';
 import { duplicateIn, QuorumConnection } from './quorum/quorum-connection.js';
 import { toClusterDeployment, toDeployment, type ClusterSource, type RedisSource } from './redis/connection/settings.js';
-import { RedisConnection } from './redis/redis-connection.js';
+import { RedisConnection, type RedisSettings } from './redis/redis-connection.js';
+import { LEAST_TIMEOUT } from './roster/timing.js';
 
 export interface Credentials {
   readonly username?: string;
@@ -47,6 +48,8 @@ export function createStore(options: StoreOptions): LockStore {
   }
   if (typeof prefix !== 'string' || !prefix.isWellFormed()) throw invalidValue('prefix', prefix, 'a well-formed string');
 
+  const settings = toSettings(prefix, options);
+
   if (store != null) {
     if (typeof store.connect === 'function' && !('duplicate' in store)) return store;
     throw new LockUsageError('store must be new InMemoryLockStore(), from nestjs-redis-lock/testing');
@@ -57,8 +60,18 @@ export function createStore(options: StoreOptions): LockStore {
     const members = quorum.map((source, index) => toDeployment(source, `quorum[${index}]`));
     const duplicate = duplicateIn(members.map(({ name }) => [name]));
     if (duplicate) throw duplicate;
-    return { connect: (client) => new QuorumConnection(members, prefix, client) };
+    return { connect: (client) => new QuorumConnection(members, settings, client) };
   }
   const deployment = cluster != null ? toClusterDeployment(cluster, 'cluster') : toDeployment(redis!, 'redis');
-  return { connect: (client) => new RedisConnection(deployment, prefix, client) };
+  // With empty braces, Redis hashes the whole of each key, and the roster's keys would not share a slot.
+  if (deployment.clustered && /^[^{]*\{\}/.test(deployment.keyPrefix + prefix)) {
+    throw invalidValue('On a Cluster, prefix', prefix, 'free of the empty hash tag {}');
+  }
+  return { connect: (client) => new RedisConnection(deployment, settings, client) };
+}
+
+function toSettings(prefix: string, { heartbeatTimeout, allowEviction = false }: StoreOptions): RedisSettings {
+  if (typeof allowEviction !== 'boolean') throw invalidValue('allowEviction', allowEviction, 'true or false');
+  const timeout = heartbeatTimeout === undefined ? undefined : toMilliseconds('heartbeatTimeout', heartbeatTimeout, LEAST_TIMEOUT);
+  return { prefix, heartbeatTimeout: timeout, allowEviction };
 }

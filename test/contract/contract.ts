@@ -72,17 +72,19 @@ export function contract(startStore: () => Promise<Store>, traits: Traits = { qu
   for (const [subject, cases] of Object.entries(SUBJECTS)) describe(subject, () => cases(site));
 
   describe('afterwards', () => {
-    test('no key is held or waited for, and Redis is empty', async () => {
+    test('no key is held or waited for, and Redis has only the roster', async () => {
       const used = await Promise.all(usedKeys.map((key) => waitFor(() => isIdle(site.a, key), 3000).catch(() => key)));
       expect(used.filter((outcome) => outcome !== true)).toEqual([]);
       const running = store.servers.filter(({ state }) => state === 'up');
       const stored = async (): Promise<string[]> =>
-        (await Promise.all(running.map(({ admin }) => admin.keys('*')))).flat();
+        (await Promise.all(running.map(({ admin }) => admin.keys('*')))).flat().filter((key) => !isRoster(key));
       await waitFor(async () => (await stored()).length === 0, 3000).catch(() => {});
       expect(await stored()).toEqual([]);
     });
   });
 }
+
+const isRoster = (key: string): boolean => key.includes('__roster__') && !key.includes(':probe:');
 
 async function isIdle({ locks }: Instance, key: string): Promise<boolean> {
   const { holders, waiting } = await locks.inspect(key);

@@ -1,6 +1,9 @@
 import { invalidValue } from './invalid-value.js';
 import type { LockKey } from './errors.js';
 
+/** What the store's own keys begin with, after the prefix. */
+export const RESERVED = '__roster__';
+
 const MAX_BYTES = 4096;
 const MAX_KEYS = 1000;
 
@@ -9,6 +12,7 @@ export function checkOneKey(key: unknown): asserts key is string {
   if (key.length > MAX_BYTES / 3 && (key.length > MAX_BYTES || Buffer.byteLength(key) > MAX_BYTES)) {
     throw invalidValue('A lock key', key, `at most ${MAX_BYTES} bytes (4 KiB); hash a longer name`);
   }
+  if (key.startsWith(RESERVED)) throw invalidValue('A lock key', key, `a name that does not begin with ${RESERVED}`);
   // Every lone surrogate reaches Redis as U+FFFD, so two different names could share a lock.
   if (!key.isWellFormed()) throw invalidValue('A lock key', key, 'well-formed Unicode, with no lone surrogate');
 }

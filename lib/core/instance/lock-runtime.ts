@@ -8,8 +8,8 @@ import type { HeldClaim, LockLogger, LockStore, StoreClient, StoreConnection } f
 
 /** A key that this app instance holds or waits for. */
 export interface ActiveKey {
-  /** Makes one claim, or every claim, ask the store again. */
-  wake(time: number, id?: number): void;
+  /** Makes one claim, or every claim, ask the store again. False if that claim has ended. */
+  wake(time: number, id?: number): boolean;
   held(): HeldClaim[];
   /** Lets each waiter see that the app is closing. */
   drain(time: number): void;
@@ -41,7 +41,6 @@ export class LockRuntime implements StoreClient {
   constructor(
     private readonly store: LockStore,
     readonly logger: LockLogger,
-    public longestLease: number,
   ) {
     this.clock = store.clock ?? systemClock;
     this.events = new LockEvents(logger);
@@ -105,8 +104,8 @@ export class LockRuntime implements StoreClient {
     });
   }
 
-  wake(key: string, id: number): void {
-    this.keys.get(key)?.wake(this.clock.now(), id);
+  wake(key: string, id: number): boolean {
+    return this.keys.get(key)?.wake(this.clock.now(), id) ?? false;
   }
 
   wakeAll(): void {
@@ -138,7 +137,7 @@ export class LockRuntime implements StoreClient {
     if (this.state !== 'closed') this.state = 'closing';
     await new Promise<void>((resolve) => (this.work === 0 ? resolve() : (this.onIdle = resolve)));
     this.state = 'closed';
-    this.opened?.close();
+    await this.opened?.close();
     this.deadlines.close();
     this.backgroundTimers.close();
     this.events.close();

@@ -125,7 +125,6 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
   extend(ttl: number): Promise<void> {
     return new Promise((resolve, reject) => {
       const sentAt = this.runtime.clock.now();
-      this.runtime.longestLease = Math.max(this.runtime.longestLease, ttl);
       this.runtime.connection.renew(this, ttl, (answer) => {
         if (!this.survives(answer)) return this.lost ? reject(this.lost) : resolve();
         if (answer.status === 'failed') {

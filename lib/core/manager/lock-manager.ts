@@ -46,7 +46,7 @@ export class LockManager {
     this.defaults = resolveOptions({ ttl, wait }, DEFAULT_OPTIONS);
     this.tryDefaults = { ...this.defaults, wait: 0 };
     this.shutdownTimeout = toMilliseconds('shutdownTimeout', shutdownTimeout ?? DEFAULT_TIME, 0);
-    this.runtime = new LockRuntime(store, logger, this.defaults.ttl);
+    this.runtime = new LockRuntime(store, logger);
     this.events$ = this.runtime.events.stream;
   }
 

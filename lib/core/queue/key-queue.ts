@@ -30,7 +30,6 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
 
   /** Queues a request for the key. Returns its waiter, unless it was turned away at the door. */
   static join(runtime: LockRuntime, key: string, request: LockRequest<Hold>, time: number): Waiter<Hold> | undefined {
-    runtime.longestLease = Math.max(runtime.longestLease, request.options.ttl);
     const queue: KeyQueue = KeyQueue.find(runtime, key) ?? new KeyQueue(runtime, key);
     return queue.add(request, time);
   }
@@ -118,17 +117,18 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
     if (this.waiters.size + this.leases.size + this.claims.length === 0) this.runtime.removeKey(this.key, this);
   }
 
-  wake(time: number, id?: number): void {
+  wake(time: number, id?: number): boolean {
     if (id === undefined) {
       for (const claim of this.claims) claim.attempt(time);
       for (const lease of this.held()) lease.renew(time);
-      return;
+      return true;
     }
     const claim = this.claims.find((one) => one.id === id);
-    if (claim) return claim.attempt(time);
-    let lease = this.leases.first;
+    claim?.attempt(time);
+    let lease = claim ? undefined : this.leases.first;
     while (lease && lease.id !== id) lease = lease.next;
     lease?.renew(time);
+    return (claim ?? lease) !== undefined;
   }
 
   held(): Lease[] {

@@ -27,7 +27,6 @@ export class PendingClaim implements AcquireRequest, EndedClaim, Timer {
   leaseMs = 0;
   token = 0;
   queue = false;
-  rivalLease = 0;
   sentAt = 0;
   expiresAt: number;
   strayUntil: number;
@@ -107,7 +106,6 @@ export class PendingClaim implements AcquireRequest, EndedClaim, Timer {
     if (answer.status === 'busy') {
       this.last = answer;
       this.waited = true;
-      this.rivalLease = Math.max(this.rivalLease, answer.expiresIn);
       if (this.queue || answer.queued || this.expiresAt > 0) this.expiresAt = time + PLACE_TTL;
     } else if (answer.status === 'granted') {
       this.token = answer.token;

@@ -30,8 +30,10 @@ export interface AcquireRequest extends Claim {
   readonly queue: boolean;
   /** When the claim was first made, in epoch milliseconds. */
   readonly since: number;
-  /** The longest lease seen on the key, which a store that has lost its data must sit out. */
-  readonly rivalLease: number;
+  /** When this attempt was made. */
+  readonly sentAt: number;
+  /** Whether an earlier attempt was told busy. */
+  readonly waited: boolean;
 }
 
 /** No usable answer. If the request was `sent`, it may have taken effect, or may yet. */
@@ -86,6 +88,8 @@ export interface HeldClaim extends Claim {
   readonly firstToken: number;
   /** The client counts on the store to keep the claim until then. */
   readonly expiresAt: number;
+  /** The key is to stay taken until then, even after a release. */
+  readonly keepUntil: number;
   /** Tells the holders, before it returns, that the lock was lost for this reason. */
   lose(reason: string): void;
 }
@@ -100,10 +104,8 @@ export interface StoreClient {
   /** Unique, with no white space and no `#`. */
   readonly name: string;
   readonly logger: LockLogger;
-  /** The longest lease that this client is set up for or has asked for. */
-  readonly longestLease: number;
-  /** A hint that this claim should ask again: its turn may have come, or it may have been revoked. */
-  wake(key: string, id: number): void;
+  /** A hint that this claim should ask again: its turn may have come, or it may have been revoked. False if it has ended. */
+  wake(key: string, id: number): boolean;
   /** The same hint for every claim. */
   wakeAll(): void;
   /** The claims that are held now. Each is the object that `renew` and `release` are given. */
@@ -132,7 +134,7 @@ export interface StoreConnection {
   inspect(key: string, revoke: readonly string[]): Promise<KeyState>;
   /** Rejects unless a lock could be granted now. */
   check(): Promise<void>;
-  close(): void;
+  close(): Promise<void>;
 }
 
 /** Where locks live. Also the injection token that a test overrides. */

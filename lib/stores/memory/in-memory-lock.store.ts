@@ -54,9 +54,9 @@ export class InMemoryLockStore extends LockStore {
       ready: () => Promise.resolve(),
       check: () => Promise.resolve(),
       doubt: () => undefined,
-      close: () => undefined,
+      close: () => Promise.resolve(),
       acquire: (request, done) => {
-        const wake = (): void => client.wake(request.key, request.id);
+        const wake = (): void => void client.wake(request.key, request.id);
         answer(request.key, done, (record, time) => this.acquire(record, nameOf(request), request, wake, time));
       },
       renew: (claim, ms, done) =>

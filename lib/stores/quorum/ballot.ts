@@ -1,8 +1,9 @@
-import { clearTimeout, setTimeout } from 'node:timers';
-import type { AcquireRequest, AcquireAnswer, Busy, Claim, LeaseAnswer } from '../../core/store/lock-store.js';
+import type { AcquireAnswer, AcquireRequest, Busy, LeaseAnswer } from '../../core/store/lock-store.js';
 import type { RedisConnection } from '../redis/redis-connection.js';
+import { STRAGGLER_TIME } from '../roster/timing.js';
+import type { Placement } from './placement.js';
 import { renewOnAll } from './renewal.js';
-import { STRAGGLER_TIME, Tally } from './tally.js';
+import { Tally } from './tally.js';
 
 /**
  * One attempt on every node. A bid that loses keeps a place in each node's queue, ranked by when it was first made,
@@ -11,17 +12,20 @@ import { STRAGGLER_TIME, Tally } from './tally.js';
  * A bid that wins takes the largest of the nodes' tokens, and uses it only once a majority has stored it. Any later
  * majority includes one of those nodes, and so draws a larger token.
  */
-export function holdBallot(nodes: readonly RedisConnection[], bid: AcquireRequest, done: (answer: AcquireAnswer) => void): void {
+export function holdBallot(
+  nodes: readonly RedisConnection[],
+  placement: Placement,
+  bid: AcquireRequest,
+  done: (answer: AcquireAnswer) => void,
+): void {
   const rank = Math.floor(bid.since * 1000);
-  const claimWith = (token: number): Claim => ({ key: bid.key, id: bid.id, kind: bid.kind, ttl: bid.ttl, token });
-  const handBack = (answer: AcquireAnswer | undefined, index: number): void => {
-    if (answer?.status === 'granted') nodes[index]!.yield(claimWith(answer.token), rank);
-  };
+  const until = bid.sentAt + bid.leaseMs;
   let lost = false;
-  let timer: NodeJS.Timeout | undefined;
+  const handBack = (answer: AcquireAnswer | undefined, index: number): void => {
+    if (answer?.status === 'granted') nodes[index]!.yield(bid, answer.token, rank);
+  };
 
   const tally = new Tally<AcquireAnswer>(nodes.length, (outcome) => {
-    clearTimeout(timer);
     if (outcome.status !== 'granted') {
       lost = true;
       tally.answers.forEach(handBack);
@@ -32,25 +36,23 @@ export function holdBallot(nodes: readonly RedisConnection[], bid: AcquireReques
       const error = stored.status === 'failed' ? stored.error : new Error('the grant was gone before it was confirmed');
       done({ status: 'failed', error, sent: true });
     };
-    const issuer = tally.answers.indexOf(outcome);
-    renewOnAll(nodes, claimWith(outcome.token), Math.max(bid.ttl, bid.minHold), confirm, issuer);
+    const claim = { key: bid.key, id: bid.id, kind: bid.kind, ttl: bid.ttl, token: outcome.token };
+    renewOnAll(nodes, placement, claim, bid.leaseMs, confirm, { index: tally.answers.indexOf(outcome), until });
   });
 
   const receive = (index: number, answer: AcquireAnswer): void => {
-    if (!tally.open) return lost ? handBack(answer, index) : undefined;
-    tally.answers[index] = answer;
-    const { majority, size } = tally;
-    const granted = tally.count('granted');
-    const busy = tally.count('busy');
-    if (granted >= majority) {
-      tally.settle(tally.all('granted').reduce((best, one) => (one.token > best.token ? one : best)));
-    } else if (tally.count('failed') > size - majority) tally.settle(tally.failure());
-    else if (granted + busy < majority) {
-      if (tally.count(undefined) === 0) tally.settle(tally.failure());
-    } else if (granted + tally.count(undefined) < majority) tally.settle(busyAnswer(tally));
-    else timer ??= setTimeout(() => tally.settle(busyAnswer(tally)), STRAGGLER_TIME);
+    placement.touch(index, answer);
+    if (lost) return handBack(answer, index);
+    if (!tally.open) return;
+    placement.note(index, answer, until);
+    if (!tally.record(index, answer)) return;
+    if (tally.carries('granted')) tally.settle(tally.all('granted').reduce((best, one) => (one.token > best.token ? one : best)));
+    else if (!tally.carries('granted', 'busy')) return tally.count(undefined) === 0 ? tally.fail() : undefined;
+    else if (tally.carries('granted', 'pending')) tally.settleSoon(STRAGGLER_TIME, () => busyAnswer(tally));
+    else tally.settle(busyAnswer(tally));
   };
-  nodes.forEach((node, index) => node.acquire(bid, (answer) => receive(index, answer), rank));
+  placement.until.fill(0);
+  nodes.forEach((node, index) => node.bid(bid, rank, (answer) => receive(index, answer)));
 }
 
 /** Names a holder only if a majority does. Otherwise the vote may merely have been split. */

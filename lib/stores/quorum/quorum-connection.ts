@@ -1,26 +1,29 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LockUsageError } from '../../core/api/errors.js';
+import { now } from '../../core/runtime/clock.js';
 import type {
-  AcquireRequest,
   AcquireAnswer,
+  AcquireRequest,
   Claim,
+  HeldClaim,
   KeyState,
   LeaseAnswer,
   StoreClient,
   StoreConnection,
 } from '../../core/store/lock-store.js';
+import { REQUEST_TTL } from '../../core/store/timing.js';
 import type { Deployment } from '../redis/connection/settings.js';
-import { RedisConnection } from '../redis/redis-connection.js';
+import { RedisConnection, type RedisSettings } from '../redis/redis-connection.js';
+import { majorityOf } from '../roster/majority.js';
+import { BOOT_STRAGGLER_TIME, STRAGGLER_TIME } from '../roster/timing.js';
+import { Backlog } from './backlog.js';
 import { holdBallot } from './ballot.js';
-import { fromMajority } from './majority.js';
-import { released, renewOnAll } from './renewal.js';
-import { majorityOf, STRAGGLER_TIME, Tally } from './tally.js';
+import { Placement } from './placement.js';
+import { renewOnAll } from './renewal.js';
+import { fromMajority, Tally } from './tally.js';
 
 /** How often a bid that does not wait is repeated after a split vote, so that one of the rivals wins. */
 const RUNOFFS = 5;
-
-/** At boot, the nodes beyond a majority get this long to show a wrong password or policy. */
-const BOOT_STRAGGLER_TIME = 500;
 
 const NO_SEMAPHORE =
   'cannot have a `limit` on a quorum: majorities could admit too many holders. Use `redis` or `cluster`';
@@ -28,19 +31,28 @@ const NO_SEMAPHORE =
 /** Redlock: a lock is held when a majority of independent primaries say so. */
 export class QuorumConnection implements StoreConnection {
   private readonly nodes: readonly RedisConnection[];
+  private readonly backlogs: readonly Backlog[];
+  /** By claim id, from the first bid to the release. */
+  private readonly placements = new Map<number, Placement>();
   private fault: LockUsageError | undefined;
 
-  constructor(members: readonly Deployment[], prefix: string, client: StoreClient) {
+  constructor(
+    members: readonly Deployment[],
+    settings: RedisSettings,
+    private readonly client: StoreClient,
+  ) {
     const warned = new Set<string>();
-    // A node calls `wakeAll` whenever it has met a server, which is when a second name for one can come to light.
-    const watchful: StoreClient = Object.assign(Object.create(client) as StoreClient, {
-      wake: (key: string, id: number) => client.wake(key, id),
-      wakeAll: () => {
-        this.fault = duplicateIn(this.nodes.map(({ runIds }) => runIds));
-        client.wakeAll();
-      },
+    this.backlogs = members.map((_, index) => new Backlog(() => this.nodes[index]!));
+    this.nodes = members.map((member, index) => {
+      const nodeClient: StoreClient = {
+        name: client.name,
+        logger: client.logger,
+        wake: (key, id) => client.wake(key, id),
+        wakeAll: () => this.resumed(index),
+        held: () => this.heldOn(index),
+      };
+      return new RedisConnection(member, settings, nodeClient, { warned, paused: () => this.spreadHolds() });
     });
-    this.nodes = members.map((member) => new RedisConnection(member, prefix, watchful, warned));
   }
 
   async ready(): Promise<void> {
@@ -53,7 +65,11 @@ export class QuorumConnection implements StoreConnection {
   acquire(bid: AcquireRequest, done: (answer: AcquireAnswer) => void, runoffs = RUNOFFS): void {
     if (typeof bid.kind === 'number') return process.nextTick(done, { status: 'refused', reason: NO_SEMAPHORE });
     if (this.fault) return process.nextTick(done, { status: 'failed', error: this.fault, sent: false });
-    holdBallot(this.nodes, bid, (answer) => {
+    const placement = this.placements.get(bid.id) ?? new Placement(this.nodes.length);
+    this.placements.set(bid.id, placement);
+    holdBallot(this.nodes, placement, bid, (answer) => {
+      // No release follows a bid that reached no node.
+      if (answer.status === 'failed' && !answer.sent && !placement.touched.includes(true)) this.placements.delete(bid.id);
       if (answer.status !== 'busy' || bid.queue) return done(answer);
       if (answer.holder === '' && runoffs > 0) {
         return void sleep(1 + 3 * Math.random()).then(() => this.acquire(bid, done, runoffs - 1));
@@ -63,23 +79,40 @@ export class QuorumConnection implements StoreConnection {
   }
 
   renew(claim: Claim, ms: number, done: (answer: LeaseAnswer) => void): void {
-    renewOnAll(this.nodes, claim, ms, done);
+    const placement = this.placements.get(claim.id);
+    if (placement) renewOnAll(this.nodes, placement, claim, ms, done);
+    else process.nextTick(done, { status: 'gone' });
   }
 
   release(claim: Claim, linger: number, done: (answer: LeaseAnswer) => void): void {
-    released.add(claim);
+    const placement = this.placements.get(claim.id);
+    if (placement) placement.released = this.placements.delete(claim.id);
     const tally = new Tally<LeaseAnswer>(this.nodes.length, done);
     const receive = (index: number, answer: LeaseAnswer): void => {
-      tally.answers[index] = answer;
-      const gone = tally.count('gone');
-      if (gone >= tally.majority) tally.settle({ status: 'gone' });
-      else if (gone + tally.count('ok') >= tally.majority) tally.settle({ status: 'ok' });
-      else if (tally.count('failed') > tally.size - tally.majority) tally.settle(tally.failure());
+      if (answer.status === 'failed' && placement?.touched[index]) {
+        const expiresAt = Math.max(placement.until[index]!, now() + claim.ttl) + REQUEST_TTL;
+        this.backlogs[index]!.note(answer, { claim, keepUntil: now() + linger, expiresAt });
+      }
+      if (!tally.record(index, answer)) return;
+      if (tally.carries('gone')) tally.settle({ status: 'gone' });
+      else if (tally.carries('gone', 'ok')) tally.settle({ status: 'ok' });
     };
     this.nodes.forEach((node, index) => node.release(claim, linger, (answer) => receive(index, answer)));
   }
 
-  doubt(): undefined {}
+  doubt(claim: Claim, time: number): Promise<void> | undefined {
+    const until = this.placements.get(claim.id)?.until ?? [];
+    let vouching = 0;
+    let doubts: Promise<void>[] | undefined;
+    for (let index = 0; index < until.length; index++) {
+      if (until[index]! <= time) continue;
+      const doubt = this.nodes[index]!.doubt(claim, time);
+      if (doubt) (doubts ??= []).push(doubt);
+      else vouching++;
+    }
+    if (!doubts || vouching >= majorityOf(until.length)) return undefined;
+    return Promise.race(doubts).then(() => this.doubt(claim, now()));
+  }
 
   async inspect(key: string, revoke: readonly string[]): Promise<KeyState> {
     const states = await fromMajority(
@@ -109,8 +142,34 @@ export class QuorumConnection implements StoreConnection {
     );
   }
 
-  close(): void {
-    for (const node of this.nodes) node.close();
+  async close(): Promise<void> {
+    for (const backlog of this.backlogs) backlog.close();
+    await Promise.all(this.nodes.map((node) => node.close()));
+  }
+
+  /** What a node has to get back. A bid that is still being counted is not put back, so it cannot count on that node. */
+  private heldOn(index: number): HeldClaim[] {
+    const held = new Map(this.client.held().map((claim) => [claim.id, claim]));
+    const time = now();
+    return [...this.placements].flatMap(([id, placement]) => {
+      const claim = held.get(id);
+      if (!claim) placement.until[index] = 0;
+      return claim && placement.until[index]! > time ? [placement.share(claim, index)] : [];
+    });
+  }
+
+  /** A node has met a server, which is when a second name for one can come to light. */
+  private resumed(index: number): void {
+    this.fault = duplicateIn(this.nodes.map(({ runIds }) => runIds));
+    this.backlogs[index]!.repeat();
+    this.client.wakeAll();
+  }
+
+  /** A node has failed, so a hold that only some nodes have must reach the others before trust in that node ends. */
+  private spreadHolds(): void {
+    for (const { key, id, expiresAt } of this.client.held()) {
+      if ((this.placements.get(id)?.count(expiresAt) ?? 0) < this.nodes.length) this.client.wake(key, id);
+    }
   }
 }
 

@@ -1,62 +1,46 @@
 import { performance } from 'node:perf_hooks';
 import { clearTimeout, setTimeout } from 'node:timers';
-import { Redis, type RedisOptions } from 'ioredis';
-import { detached } from '../../../core/runtime/detached.js';
+import type { Redis } from 'ioredis';
 import { LockUsageError } from '../../../core/api/errors.js';
+import { now } from '../../../core/runtime/clock.js';
+import { detached } from '../../../core/runtime/detached.js';
 import { REQUEST_TTL } from '../../../core/store/lock-store.js';
-import { TransientError, sanitized } from './redis-error.js';
+import { RECONNECT, REDIAL, REFUSED_RECONNECT } from '../../roster/timing.js';
+import { Dial, type Target } from './dial.js';
+import { sanitized, TransientError } from './redis-error.js';
 
-/** One socket and nothing else: a command is written once, now, or not at all. */
-const BARE = {
-  lazyConnect: true,
-  protocol: 2,
-  keyPrefix: '',
-  retryStrategy: null,
-  reconnectOnError: null,
-  enableOfflineQueue: false,
-  enableReadyCheck: false,
-  enableAutoPipelining: false,
-  commandTimeout: undefined,
-  socketTimeout: undefined,
-  disconnectTimeout: 0,
-  disableClientInfo: true,
-  stringNumbers: false,
-  replyMapping: 'legacy',
-  maintNotifications: 'disabled',
-  readOnly: false,
-  monitor: false,
-} as const;
-
-/** Long enough for a name server's second attempt. */
-const SLOW_DIAL = 6000;
-
-interface LinkOwner {
+interface LinkOwner<Greeting> {
   /** Where to connect now, if that is known. */
-  target(): RedisOptions | undefined;
-  /** Runs on each new socket before anything else may use it. */
-  greet(client: Redis): Promise<unknown>;
-  up?(): void;
+  target(): Target | undefined;
+  /** Runs on each new socket before anything else may use it. Several sockets may be greeted at once. */
+  greet?(client: Redis): Promise<Greeting>;
+  up?(greeting: Greeting, dialledAt: number): void;
   down?(error: Error): void;
 }
 
-/** A connection that replaces its socket when that fails or falls silent. */
-export class Link {
+/**
+ * A connection that replaces its socket when that fails or falls silent. An attempt that hangs is not given up, since
+ * the way may only be slow, but it gets a rival: the address may lead elsewhere by now.
+ */
+export class Link<Greeting = unknown> {
   /** The client, while it is usable. */
   client: Redis | undefined;
   /** Why it is not. */
   error: Error = new TransientError('Redis has not answered yet');
-  #socket: Redis | undefined;
+  /** The attempts under way, or the one that has won. */
+  private readonly dials = new Set<Dial>();
   private timer: NodeJS.Timeout | undefined;
   private timerAt = Infinity;
   private closed = false;
   private failures = 0;
   private pending = 0;
   private heardAt = 0;
+  private dialledAt = 0;
   private suspectedAt = 0;
   private patience = REQUEST_TTL;
   private handshake: number | undefined;
 
-  constructor(private readonly owner: LinkOwner) {
+  constructor(private readonly owner: LinkOwner<Greeting>) {
     this.schedule(0);
   }
 
@@ -87,33 +71,39 @@ export class Link {
     }
   }
 
-  /** A lease is running out: bear silence for no longer than `reply`, and a handshake for no longer than `connect`. */
+  /** A lease is running out: bear silence for no longer than `reply`, and dial again after `connect`. */
   hurry(reply: number, connect: number): void {
-    this.patience = Math.min(this.patience, Math.max(this.client ? reply : connect, 3 * (this.handshake ?? reply)));
-    this.schedule(this.heardAt + (this.#socket ? this.patience : connect / 2));
+    const least = 3 * (this.handshake ?? reply);
+    if (!this.client) return this.schedule(this.dialledAt + Math.max(connect, least));
+    this.patience = Math.min(this.patience, Math.max(reply, least));
+    this.schedule(this.heardAt + this.patience);
   }
 
-  /** Abandons the socket, and connects again. */
+  /** Abandons the socket and every attempt, and connects again. */
   drop(cause: Error): void {
-    const socket = this.#socket;
-    if (!socket) return;
-    this.#socket = this.client = undefined;
-    this.error = sanitized(cause);
-    this.heardAt = performance.now();
-    this.timerAt = Infinity;
-    clearTimeout(this.timer);
-    socket.disconnect();
-    if (this.closed) return;
-    const delay = this.error instanceof LockUsageError ? 1000 : Math.min(10 * 2 ** this.failures, 150);
-    this.failures++;
-    this.schedule(this.heardAt + delay * (1 + Math.random() / 3));
-    this.owner.down?.(this.error);
+    this.abortAll();
+    this.client = undefined;
+    this.fail(sanitized(cause));
   }
 
   close(): void {
     this.closed = true;
     clearTimeout(this.timer);
     this.drop(new Error('the connection is closed'));
+  }
+
+  private abortAll(except?: Dial): void {
+    for (const dial of this.dials) if (dial !== except && this.dials.delete(dial)) dial.abort();
+  }
+
+  private fail(error: Error): void {
+    this.error = error;
+    if (this.closed) return;
+    const delay = error instanceof LockUsageError ? REFUSED_RECONNECT : Math.min(2 * 2 ** this.failures, RECONNECT);
+    this.failures++;
+    this.timerAt = Infinity;
+    this.schedule(performance.now() + delay * (1 + Math.random() / 3));
+    this.owner.down?.(error);
   }
 
   private schedule(time: number): void {
@@ -125,46 +115,38 @@ export class Link {
 
   private look(): void {
     this.timerAt = Infinity;
-    if (!this.#socket) return void this.connect();
+    if (!this.client) return void this.connect();
     if (this.pending === 0) return;
     const time = performance.now();
     const deadline = this.heardAt + this.patience;
     if (time < deadline) return this.schedule(deadline);
     // After a stall the reply may be in the socket already, so I/O gets a whole turn before the verdict.
-    if (this.suspectedAt > this.heardAt)
-      return this.drop(new Error(`Redis gave no answer for ${Math.round(this.patience)} ms`));
+    if (this.suspectedAt > this.heardAt) return this.drop(new Error(`Redis gave no answer for ${Math.round(this.patience)} ms`));
     this.suspectedAt = time;
     this.schedule(time);
   }
 
   private async connect(): Promise<void> {
-    const target = this.owner.target();
-    const start = (this.heardAt = performance.now());
-    if (!target) return this.schedule(start + 10);
-    const socket = (this.#socket = new Redis({ ...target, ...BARE } as RedisOptions as {}));
-    const fail = (error: Error): void => void (this.#socket === socket && this.drop(error));
-    // A refused SELECT is only reported as an event, and the client would go on in database 0.
-    socket.on('error', fail).on('close', () => fail(new Error('the connection to Redis was closed')));
-    this.pending = 1;
-    // Every fourth attempt dials patiently, in case the way has become slow. Each later step has the usual time.
-    this.patience = this.handshake === undefined || this.failures % 4 === 3 ? SLOW_DIAL : REQUEST_TTL;
-    this.schedule(start + this.patience);
-    const progress = (): void => {
-      if (this.#socket !== socket) return;
-      this.patience = Math.min(this.patience, REQUEST_TTL);
-      this.schedule((this.heardAt = performance.now()) + this.patience);
-    };
-    try {
-      await socket.once('connect', progress).connect().then(progress);
-      await this.owner.greet(socket);
-    } catch (error) {
-      return fail(error as Error);
+    const { owner } = this;
+    const target = owner.target();
+    const start = (this.dialledAt = performance.now());
+    this.schedule(start + (target ? REDIAL : RECONNECT / 10));
+    if (!target) return;
+    const dialledAt = now();
+    const dial = new Dial(target);
+    this.dials.add(dial);
+    const opened = await dial.open(async (client) => ({ client, greeting: await owner.greet?.(client) })).catch((error: Error) => error);
+    if (!this.dials.has(dial)) return;
+    if (opened instanceof Error) {
+      this.dials.delete(dial);
+      return this.fail(opened);
     }
-    if (this.#socket !== socket) return;
+    this.abortAll(dial);
+    dial.onEnd = (error) => void (this.dials.has(dial) && this.drop(error));
     this.handshake = Math.min(this.handshake ?? Infinity, performance.now() - start);
-    this.client = socket;
-    this.failures = 0;
-    this.heard(socket);
-    this.owner.up?.();
+    this.client = opened.client;
+    this.failures = this.pending = 0;
+    this.patience = REQUEST_TTL;
+    owner.up?.(opened.greeting as Greeting, dialledAt);
   }
 }

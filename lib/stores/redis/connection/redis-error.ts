@@ -9,17 +9,37 @@ const MISCONFIGURED: readonly (readonly [RegExp, string])[] = [
   [/DB index is out of range|SELECT is not allowed/, 'Redis refused the database number. Check `db`'],
   [/unknown command .time./i, 'This server has no TIME. If it is a Sentinel, use the options `sentinels` and `name`'],
   [/cluster support disabled/, 'This server is not a Cluster. Use the `redis` option'],
+  [/^(MOVED|ASK) /, 'This address belongs to a Cluster. Use the `cluster` option'],
   [/No such master with that name/, 'Sentinel knows no primary of that name. Check `name`'],
 ];
+
+const PASSING = /READONLY|MASTERDOWN|LOADING|OOM|MISCONF|NOREPLICAS|BUSY|CLUSTERDOWN|killed/;
 
 /** Whether Redis itself answered with this error. */
 export function isReply(error: Error): boolean {
   return error.name === 'ReplyError';
 }
 
+/** The word that names a reply's error. Proxies put `ERR` before some. */
+export function codeOf(error: Error): string | undefined {
+  return isReply(error) ? /^(?:ERR (?=[A-Z]{3,} ))?(\w+)/.exec(error.message)?.[1] : undefined;
+}
+
+/** Whether the server has stopped being a usable primary, so that it has to be met afresh. */
+export function isDemoted(error: Error): boolean {
+  return isReply(error) && /READONLY|MASTERDOWN|LOADING/.test(error.message);
+}
+
 /** Whether the server does not offer a command to this user, as against being unable to run it now. */
 export function isDenied(error: Error): boolean {
   return isReply(error) && /^(NOPERM|ERR) /.test(error.message);
+}
+
+/** For an error of one of our scripts. One that no passing state of the server explains will come every time. */
+export function scriptFailure(error: Error): Error {
+  const cause = sanitized(error);
+  if (cause instanceof LockUsageError || codeOf(error) !== 'ERR' || PASSING.test(error.message)) return cause;
+  return new LockUsageError(`This server cannot run the lock scripts, which need EVAL, and TIME inside it (${cause.message})`);
 }
 
 /** A copy that keeps only the message, since ioredis attaches the command, which for AUTH holds the password. */

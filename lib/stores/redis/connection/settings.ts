@@ -56,7 +56,7 @@ export function toClusterDeployment(source: ClusterSource, option: string): Depl
     name: nameOf(seeds[0]!),
     keyPrefix: String(source.keyPrefix ?? options.keyPrefix ?? ''),
     clustered: true,
-    open: (host) => new ClusterTopology(seeds, options, host),
+    open: (host) => new ClusterTopology(seeds, (address) => ({ ...options, ...address }), host),
   };
 }
 

@@ -1,30 +1,40 @@
 import { clearInterval, setInterval } from 'node:timers';
-import type { RedisOptions } from 'ioredis';
+import { RESERVED } from '../../../core/api/lock-key.js';
+import { PING } from '../../roster/timing.js';
+import type { Target } from './dial.js';
 import { Link } from './link.js';
-import { ignore } from '../protocol/operation.js';
-import type { PrimaryContext } from '../primary.js';
 import { isDenied, TransientError } from './redis-error.js';
 
-/** An idle subscriber would never notice a half-open socket. */
-const PING = 2000;
+export interface Listener {
+  readonly prefix: string;
+  readonly clientName: string;
+  target(): Target | undefined;
+  wake(key: string, id: number): void;
+  /** The roster with this key has changed. Without a key, the primary itself may have. */
+  hint(home: string): void;
+  warnOnce(message: string): void;
+}
 
-/** Listens on this client's one channel, from the start, so that no release can fall before a subscription. */
+/** Listens on this client's channel and the roster's, from the start, so that no release can fall before a subscription. */
 export class WakeUps {
   private readonly link: Link;
-  private readonly pinger = setInterval(() => this.link.request((socket) => socket.ping()).catch(ignore), PING).unref();
+  private readonly pinger = setInterval(() => this.link.request((socket) => socket.ping()).catch(() => {}), PING).unref();
   private denied = false;
 
-  constructor(target: () => RedisOptions | undefined, { client, channels, prefix, warnOnce }: PrimaryContext) {
+  constructor(listener: Listener) {
+    const { prefix, clientName } = listener;
+    const own = prefix + clientName;
     this.link = new Link({
-      target,
+      target: () => listener.target(),
       greet: async (socket) => {
-        socket.on('message', (_: string, message: string) => {
+        socket.on('message', (channel: string, message: string) => {
+          if (channel !== own) return listener.hint(message);
           const gap = message.indexOf(' ');
-          client.wake(message.slice(gap + 1 + prefix.length), Number(message.slice(0, gap)));
+          listener.wake(message.slice(gap + 1 + prefix.length), Number(message.slice(0, gap)));
         });
-        await socket.subscribe(channels + client.name).catch((error: Error) => {
+        await socket.subscribe(own, prefix + RESERVED).catch((error: Error) => {
           if (!isDenied(error)) throw error;
-          warnOnce(`Redis denies pub/sub on ${channels}*, so waiters poll and enter a little later`);
+          listener.warnOnce(`Redis denies pub/sub on ${prefix}*, so waiters poll and enter a little later`);
           this.denied = true;
           this.close();
         });

@@ -1,4 +1,8 @@
 import { TOKENS_PER_GRANT } from '../../../core/store/lock-store.js';
+import { WRITE } from './write.lua.js';
+
+/** Where the fields stand in a record with one exclusive or read claim, as arguments for Lua's `string.sub`. */
+export const COLUMN = { highest: '6, 21', state: '23', deadline: '44, 56', name: '58' } as const;
 
 /**
  * Reads and writes the value of a lock's key:
@@ -6,7 +10,7 @@ import { TOKENS_PER_GRANT } from '../../../core/store/lock-store.js';
  *     nrl1 <highest token issued>
  *     <state> <kind> <token> <deadline> <name>     one line for each holder, then one for each waiter
  *
- * A highest token that is ahead of the clock gets a leading zero. That shifts the columns, and so keeps the first pass
+ * A highest token that is ahead of the clock gets a leading zero. That shifts the columns, and so keeps the fast pass
  * from deleting a record that has to outlive its holder.
  *
  * States: h holding, x revoked, l lingering for minHold, w waiting (its token field is its rank).
@@ -14,7 +18,7 @@ import { TOKENS_PER_GRANT } from '../../../core/store/lock-store.js';
  */
 export const RECORD = /* lua */ `
 local RESERVED_TOKENS = ${TOKENS_PER_GRANT}
-
+${WRITE}
 -- Returns the record without its expired entries, or false for a value that is not ours.
 local function load(key)
   local record = { token = 0, holders = {}, count = 0, waiters = {}, byName = {} }
@@ -63,14 +67,8 @@ local function save(key, record)
     if record.stored then redis.call('DEL', key) end
     return
   end
-  local set = { 'SET', key, table.concat(lines) }
-  if expires then
-    set[4], set[5] = 'PX', math.max(last + slack, math.ceil((record.token + RESERVED_TOKENS) / 1000)) - now + 1
-  end
-  if redis.pcall(unpack(set)).err then
-    -- With memory full, a script may still write after a first write that cannot grow it.
-    redis.call('PERSIST', key)
-    redis.call(unpack(set))
-  end
+  if not expires then return write(key, table.concat(lines)) end
+  local keepUntil = math.max(last + slack, math.ceil((record.token + RESERVED_TOKENS) / 1000))
+  write(key, table.concat(lines), 'PX', string.format('%.0f', keepUntil - now + 1))
 end
 `;

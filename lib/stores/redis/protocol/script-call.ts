@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { Command } from 'ioredis';
-import { LOCK_SCRIPT } from './lock.lua.js';
+import { LOCK_SCRIPT, SETTINGS } from './lock.lua.js';
 
 /** One argument, as the protocol frames it. */
 export function bulk(text: string): string {
@@ -14,17 +14,16 @@ export function asciiBulk(text: string): string {
 
 const BY_HASH = bulk('evalsha') + bulk(createHash('sha1').update(LOCK_SCRIPT).digest('hex'));
 const BY_SOURCE = bulk('eval') + bulk(LOCK_SCRIPT);
-const SETTINGS = 3;
 const NO_ARGUMENTS: never[] = [];
 
 /** A call of the lock script that comes already framed: ioredis's own work on each argument was a tenth of a lock. */
 export class ScriptCall extends Command {
   private readonly framed: string;
 
-  constructor(withSource: boolean, keys: number, framedArguments: string) {
+  constructor(withSource: boolean, operations: number, keys: number, framedArguments: string) {
     super(withSource ? 'eval' : 'evalsha', NO_ARGUMENTS);
     const script = withSource ? BY_SOURCE : BY_HASH;
-    this.framed = `*${3 + SETTINGS + 3 * keys}\r\n${script}${asciiBulk(`${keys}`)}${framedArguments}`;
+    this.framed = `*${3 + SETTINGS + keys + 2 * operations}\r\n${script}${asciiBulk(`${keys}`)}${framedArguments}`;
   }
 
   override toWritable(): string {

@@ -1,5 +1,9 @@
+import { Assert, luaConstants, Place } from './codes.js';
+
 /** What each verb does to a record. `own` is the entry of the claim that asks, if it has one. */
 export const VERBS = /* lua */ `
+${luaConstants('PLACE_', Place)}
+${luaConstants('ASSERT_', Assert)}
 local verbs = {}
 
 local function busy(record)
@@ -10,15 +14,26 @@ local function busy(record)
   return { BUSY, holder, deadline - now }
 end
 
--- Acquire; the flag keeps a place in the queue. A repeat writes again, which WAIT needs in order to count replicas.
-function verbs.a(record, own, name, order)
-  if own and own.state ~= 'h' and own.state ~= 'w' then return busy(record) end
-  if not own or own.state == 'w' then
+-- Old data can bring back a hold that has ended. Its client releases it when it is woken.
+local function wakeGhosts(key, record)
+  for _, entry in ipairs(record.holders) do
+    if entry.state == 'h' and entry.token + 0 < ghosts + 0 then wake(key, entry) end
+  end
+end
+
+-- Acquire. A repeat writes again, which WAIT needs in order to count replicas.
+function verbs.a(record, own, name, order, key)
+  if own and own.state ~= 'w' then
+    -- Assertions can leave a semaphore over its limit.
+    if own.state ~= 'h' or not admits(order.kind, record.kind, record.count - 1) then return busy(record) end
+  else
     local limit = otherLimit(record, order.kind)
     if limit then return { LIMIT, limit } end
-    if not mayEnter(record, name, order.kind, order.rank) then
-      if order.flag then enqueue(record, name, order.kind, order.rank) end
-      return busy(record)
+    local vanished = order.flag == PLACE_EXPECTED and not own
+    if vanished or order.flag == PLACE_ONLY or not mayEnter(record, name, order.kind, order.rank) then
+      if not own then wakeGhosts(key, record) end
+      if order.flag ~= PLACE_NONE then enqueue(record, name, order.kind, order.rank) end
+      return vanished and VANISHED or busy(record)
     end
   end
   local token = math.max(micros, record.token + 1, order.token)
@@ -26,12 +41,31 @@ function verbs.a(record, own, name, order)
   return token
 end
 
--- Renew; the flag asserts a hold that this server does not know of, if nobody is in the way.
-function verbs.r(record, own, name, order)
+-- Removes the holders that cannot stand beside this hold, unless one of them was granted after it.
+local function displace(record, name, order, key)
+  local rivals = {}
+  for _, entry in ipairs(record.holders) do
+    if entry.state and entry.name ~= name and (entry.kind ~= order.kind or entry.kind == 'w') then
+      if entry.token + 0 > order.token then return false end
+      rivals[#rivals + 1] = entry
+    end
+  end
+  for _, entry in ipairs(rivals) do
+    remove(record, entry)
+    wake(key, entry)
+  end
+  return true
+end
+
+-- Renew, or assert a hold that the server does not know of.
+function verbs.r(record, own, name, order, key)
   if own and own.state == 'x' then return REVOKED end
   if own and own.state == 'l' then return GONE end
-  local known = own and own.state == 'h'
-  if not known and not (order.flag and admits(order.kind, record.kind, record.count)) then return GONE end
+  if not own or own.state == 'w' then
+    if order.flag == ASSERT_NEVER then return GONE end
+    if order.flag == ASSERT_IFFREE and not admits(order.kind, record.kind, record.count) then return GONE end
+    if not displace(record, name, order, key) then return OVERTAKEN end
+  end
   hold(record, name, order.kind, order.token, order.ms)
   return OK
 end
@@ -61,9 +95,9 @@ end
 -- Revoke another client's hold. It stays until its holder lets go, or its lease runs out.
 function verbs.x(record, own, _, _, key)
   if not own or own.state == 'w' then return GONE end
+  wake(key, own)
   if own.state == 'l' then return verbs.d(record, own, nil, { token = 0, ms = 0 }) end
   update(record, own, 'x', own.token, own.deadline)
-  wake(key, own)
   return OK
 end
 

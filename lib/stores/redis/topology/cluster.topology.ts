@@ -1,52 +1,57 @@
-import { clearInterval, setInterval } from 'node:timers';
-import type { RedisOptions } from 'ioredis';
-import { now } from '../../../core/runtime/clock.js';
 import { LockUsageError } from '../../../core/api/errors.js';
+import { now } from '../../../core/runtime/clock.js';
+import { FORGET_IDLE_SHARD } from '../../roster/timing.js';
+import type { Target } from '../connection/dial.js';
 import { Link } from '../connection/link.js';
-import { ignore, type Operation } from '../protocol/operation.js';
-import type { Primary } from '../primary.js';
 import { TransientError } from '../connection/redis-error.js';
-import { Shard, type ShardOwner } from './shard.js';
-import { parseAddress, readSlotMap, type SlotRange } from './slot-map.js';
+import type { Primary } from '../primary.js';
+import { ignore, type Operation } from '../protocol/operation.js';
+import { Shard, type Report, type ShardOwner } from './shard.js';
+import { covers, parseAddress, readSlotMap, signatureOf, type SlotRange } from './slot-map.js';
 import { slotOf, SLOTS } from './slot.js';
 import { nameOf, throughNat, type Address, type Topology, type TopologyHost } from './topology.js';
 
-const REFRESH = 1000;
 const MAX_REDIRECTS = 8;
-const FORGET_IDLE_SHARD = 30_000;
 
 /**
  * Routes keys over a Cluster's shards. ioredis's Cluster client cannot be used for this: it resends commands
- * by itself, and after a redirect it can run a script on one node and its WAIT on another.
+ * by itself, and after a redirect it can run a script on one node and the check of its epoch on another.
+ *
+ * A slot moves when its shard gives it up, or when that shard is silent and another node names an heir.
  */
 export class ClusterTopology implements Topology, ShardOwner {
   serving: Shard[] = [];
   private readonly shards = new Set<Shard>();
-  private slots: (Shard | undefined)[] = [];
+  private readonly slots = Array.from<Shard | undefined>({ length: SLOTS });
+  /** The slots that are known to be migrating, with their targets. */
+  private readonly importing = new Map<number, Shard>();
+  /** Of the last map that agreed with `slots`. */
+  private signature = '';
   private known: readonly Address[];
   /** Reads the map while no primary is reachable. */
   private readonly scout: Link;
-  private readonly refresher = setInterval(() => void this.refresh(), REFRESH).unref();
-  private readonly reading = new Map<Link, Promise<void>>();
-  private appliedAt = -Infinity;
   private turn = 0;
   private closed = false;
 
   constructor(
     private readonly seeds: readonly Address[],
-    readonly options: RedisOptions,
+    readonly targetAt: (address: Address) => Target,
     private readonly host: TopologyHost,
   ) {
     this.known = seeds;
     let attempts = 0;
     this.scout = new Link({
-      target: () => ({ ...options, ...this.known[attempts++ % this.known.length] }),
-      greet: async (socket) => this.apply(now(), await readSlotMap(socket, options.natMap)),
+      target: () => targetAt(this.known[attempts++ % this.known.length]!),
+      greet: async (socket) => {
+        const ranges = await readSlotMap(socket, socket.options.natMap);
+        if (ranges.length === 0) throw new Error('no node of the Cluster serves a slot');
+        this.apply({ askedAt: now(), ranges, intact: false });
+      },
     });
   }
 
   get primaries(): Primary[] {
-    return this.serving.map(({ primary }) => primary);
+    return this.serving.flatMap(({ homes, primary }) => (homes.length > 0 ? [primary] : []));
   }
 
   route(key: string): Primary | Error {
@@ -57,89 +62,123 @@ export class ClusterTopology implements Topology, ShardOwner {
     return error instanceof LockUsageError ? error : new TransientError(`no node of the Cluster answers: ${error.message}`);
   }
 
-  /** Any node will do, since a Cluster passes each message to all of them. */
-  anyServer(): RedisOptions | undefined {
-    const reachable = this.serving.filter(({ primary }) => primary.link.client);
-    const shard = reachable[Math.floor(Math.random() * reachable.length)];
-    return shard && { ...this.options, ...shard.address };
+  heir(key: string): { primary: Primary; owns: boolean } | undefined {
+    const slot = slotOf(key);
+    const owner = [...this.shards].find((shard) => shard !== this.slots[slot] && covers(shard.claimed, slot));
+    const shard = owner ?? this.importing.get(slot);
+    return shard && { primary: shard.primary, owns: shard === owner };
   }
 
-  redirect(operation: Operation, error: Error): void {
-    if (++operation.redirects > MAX_REDIRECTS || this.closed) return operation.fail(new Error(error.message), false);
-    const [code, , to] = error.message.split(' ');
-    const source = this.slots[slotOf(operation.key)];
-    operation.asking = code === 'ASK';
-    if (operation.asking) {
-      const { host, port } = parseAddress(to!);
-      const { primary } = this.shardAt(throughNat({ host: host || source!.address.host, port }, this.options.natMap));
-      primary.guards.inherit(source!.primary.guards);
-      return primary.submit(operation);
-    }
-    // Only the whole map tells a migration from a failover.
-    void this.refresh(source?.primary.link).then(() => {
-      const primary = this.route(operation.key);
-      if (primary instanceof Error) operation.fail(primary, false);
-      else primary.submit(operation);
+  routes(ranges: readonly SlotRange[], shard: Shard): boolean {
+    return ranges.every(({ from, to }) => {
+      for (let slot = from; slot <= to; slot++) if (this.slots[slot] !== shard) return false;
+      return true;
     });
   }
 
-  refresh(from?: Link): Promise<void> {
-    const links = this.primaries.map(({ link }) => link).filter(({ client }) => client);
-    const link = from ?? links[this.turn++ % links.length] ?? this.scout;
+  /** Any node will do, since a Cluster passes each message to all of them. */
+  anyServer(): Target | undefined {
+    const reachable = this.reachable();
+    const shard = reachable[Math.floor(Math.random() * reachable.length)];
+    return shard && this.targetAt(shard.address);
+  }
+
+  redirect(operation: Operation, error: Error): void {
+    if (++operation.repeats > MAX_REDIRECTS || this.closed) return operation.fail(new Error(error.message));
+    const [code, , to] = error.message.split(' ');
+    const slot = slotOf(operation.key);
+    const source = this.slots[slot]!;
+    operation.asking = code === 'ASK';
+    if (operation.asking) {
+      const { host, port } = parseAddress(to!);
+      const target = this.shardAt(throughNat({ host: host || source.address.host, port }, this.targetAt(source.address).natMap));
+      if (this.importing.get(slot) !== target && target !== source) target.inherit(source, true);
+      this.importing.set(slot, target);
+      return target.primary.submit(operation);
+    }
+    // Only the whole map tells a migration from a failover.
+    void source.read().then(() => this.slots[slot]!.primary.submit(operation));
+  }
+
+  refresh(): void {
+    const reachable = this.reachable();
+    if (reachable.length > 0) return void reachable[this.turn++ % reachable.length]!.read();
+    if (!this.scout.idle) return;
     const askedAt = now();
-    const reading =
-      this.reading.get(link) ??
-      link
-        .request((socket) => readSlotMap(socket, this.options.natMap))
-        .then((ranges) => this.apply(askedAt, ranges), ignore)
-        .finally(() => this.reading.delete(link));
-    this.reading.set(link, reading);
-    return reading;
+    this.scout
+      .request((socket) => readSlotMap(socket, socket.options.natMap))
+      .then((ranges) => this.apply({ askedAt, ranges, intact: false }), ignore);
   }
 
-  close(): void {
-    this.closed = true;
-    clearInterval(this.refresher);
-    this.scout.close();
-    for (const { primary } of this.shards) primary.close();
+  look(): void {
+    this.serving[0]?.poll();
   }
 
-  private apply(askedAt: number, ranges: readonly SlotRange[]): void {
-    if (this.closed || askedAt < this.appliedAt || ranges.length === 0) return;
-    this.appliedAt = askedAt;
-    this.followFailovers(ranges);
-    const slots = this.slots.length > 0 ? this.slots : Array.from<Shard | undefined>({ length: SLOTS });
-    const serving = new Set<Shard>();
-    for (const { from, to, primary, replicas } of ranges) {
-      const shard = this.shardAt(primary);
-      shard.replicas = Math.max(shard.replicas, replicas.length);
-      serving.add(shard);
-      for (let slot = from; slot <= to; slot++) {
-        const before = slots[slot];
-        if (before && before !== shard) shard.primary.guards.inherit(before.primary.guards);
-        slots[slot] = shard;
-      }
-    }
-    this.slots = slots;
-    this.serving = [...serving];
+  apply(report: Report, reporter?: Shard): void {
+    const { ranges, askedAt } = report;
+    if (this.closed || ranges.length === 0) return;
     this.known = [...ranges.flatMap(({ primary, replicas }) => [primary, ...replicas]), ...this.seeds];
-    for (const shard of this.shards) {
-      if (shard.usedAt < askedAt - FORGET_IDLE_SHARD && this.shards.delete(shard)) shard.primary.close();
+    const signature = signatureOf(ranges);
+    if (signature !== this.signature) {
+      const yielding = new Set(this.serving.filter((shard) => shard === reporter || shard.silent));
+      this.followFailovers(ranges, yielding);
+      this.signature = this.followSlots(report, reporter, yielding) ? signature : '';
     }
+    for (const shard of this.serving) shard.usedAt = askedAt;
+    for (const shard of this.shards) {
+      if (shard.usedAt < askedAt - FORGET_IDLE_SHARD) this.forget(shard);
+      else shard.primary.authority.voted();
+    }
+  }
+
+  close(): Promise<unknown> {
+    this.closed = true;
+    this.scout.close();
+    return Promise.all([...this.shards].map(({ primary }) => primary.close()));
+  }
+
+  private reachable(): Shard[] {
+    return this.serving.filter(({ primary }) => primary.link.client);
   }
 
   /** A shard has failed over when its server has no slot left, and one that was no primary has taken them. */
-  private followFailovers(ranges: readonly SlotRange[]): void {
+  private followFailovers(ranges: readonly SlotRange[], yielding: ReadonlySet<Shard>): void {
     const listed = new Set(ranges.map(({ primary }) => nameOf(primary)));
     for (const { from, primary } of ranges) {
       const shard = this.slots[from];
       const heir = this.find(primary);
-      if (!shard || listed.has(nameOf(shard.address)) || (heir && this.serving.includes(heir))) continue;
-      if (heir && this.shards.delete(heir)) heir.primary.close();
-      shard.address = primary;
-      shard.primary.move();
-      this.host.serverMoved();
+      if (!shard || !yielding.has(shard) || listed.has(nameOf(shard.address)) || (heir && this.serving.includes(heir))) continue;
+      if (heir) this.forget(heir);
+      shard.moveTo(primary);
     }
+  }
+
+  /** Says whether the routes now agree with the report. */
+  private followSlots({ ranges, intact }: Report, reporter: Shard | undefined, yielding: ReadonlySet<Shard>): boolean {
+    const gains = new Map<Shard, Set<Shard>>();
+    let agrees = true;
+    for (const { from, to, primary } of ranges) {
+      let shard = this.find(primary);
+      for (let slot = from; slot <= to; slot++) {
+        const before = this.slots[slot];
+        if (before && before === shard) continue;
+        if (before && !yielding.has(before)) {
+          agrees = false;
+          continue;
+        }
+        this.slots[slot] = shard ??= this.shardAt(primary);
+        this.importing.delete(slot);
+        if (before) gains.set(shard, (gains.get(shard) ?? new Set<Shard>()).add(before));
+      }
+    }
+    this.serving = [...new Set(this.slots)].filter((shard) => shard !== undefined);
+    for (const shard of this.serving) shard.assume(ranges);
+    for (const [shard, sources] of gains) {
+      for (const source of sources) shard.inherit(source, intact && source === reporter);
+      if (shard.primary.member.state.trust.lapsed) shard.primary.loseHolds();
+    }
+    this.host.rerouted();
+    return agrees;
   }
 
   private find(address: Address): Shard | undefined {
@@ -151,5 +190,11 @@ export class ClusterTopology implements Topology, ShardOwner {
     this.shards.add(shard);
     shard.usedAt = now();
     return shard;
+  }
+
+  private forget(shard: Shard): void {
+    this.shards.delete(shard);
+    for (const [slot, target] of this.importing) if (target === shard) this.importing.delete(slot);
+    void shard.primary.close();
   }
 }

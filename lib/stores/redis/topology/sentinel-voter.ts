@@ -1,11 +1,10 @@
 import type { Redis, RedisOptions } from 'ioredis';
 import { now } from '../../../core/runtime/clock.js';
+import { majorityTime } from '../../roster/majority.js';
+import { SENTINEL_SURVEY } from '../../roster/timing.js';
+import { readInfo } from '../connection/info.js';
 import { Link } from '../connection/link.js';
-import { readInfo } from '../server-report.js';
 import { nameOf, throughNat, type Address } from './topology.js';
-
-/** Sentinels can change their addresses while their number stays the same. */
-const PEERS_TTL = 3000;
 
 /** One Sentinel's view of the primary. */
 export interface Vote {
@@ -13,20 +12,24 @@ export interface Vote {
   readonly voter: string;
   readonly askedAt: number;
   readonly primary: Address;
-  readonly epoch: number;
+  /** When it last heard from a majority of the Sentinels, who would have told it of a failover. */
+  readonly backedAt: number;
+}
+
+/** What one Sentinel knows of the group. It changes seldom. */
+export interface Survey {
+  readonly askedAt: number;
   readonly replicas: number;
-  readonly sentinels: number;
-  /** Whether it reaches a majority of the Sentinels itself. */
-  readonly quorate: boolean;
+  /** The other Sentinels, dead or alive. */
+  readonly peers: readonly Address[];
+  readonly backedAt: number;
 }
 
 /** Asks one Sentinel. */
 export class SentinelVoter {
   readonly link: Link;
   vote: Vote | undefined;
-  /** The other Sentinels that it knows. */
-  peers: readonly Address[] = [];
-  private peersAt = -Infinity;
+  survey: Survey | undefined;
   private id = '';
   private asking = false;
 
@@ -40,49 +43,51 @@ export class SentinelVoter {
       target: () => ({ family, ...address, username, password, tls }),
       greet: async (socket) => {
         this.id = (await readInfo(socket)).get('run_id') ?? nameOf(address);
-        await this.ask(socket);
+        await this.ask(socket, true);
       },
     });
   }
 
-  poll(): void {
+  poll(survey: boolean): void {
     const socket = this.link.client;
     if (!socket || this.asking) return;
     this.asking = true;
     this.link
-      .request(() => this.ask(socket))
+      .request(() => this.ask(socket, survey || now() > this.survey!.askedAt + SENTINEL_SURVEY))
       .catch((error: Error) => this.link.client === socket && this.link.drop(error))
       .finally(() => (this.asking = false));
   }
 
-  private async ask(socket: Redis): Promise<void> {
-    const { name, natMap } = this.options;
-    const sentinel = <T>(command: string): Promise<T> => socket.call('sentinel', command, name!) as Promise<T>;
+  private async ask(socket: Redis, surveys: boolean): Promise<void> {
     const askedAt = now();
-    // During a failover, the first of these names the new primary sooner than the second.
-    const [address, state, quorate] = await Promise.all([
-      sentinel<[string, string]>('get-master-addr-by-name'),
-      sentinel<string[]>('master'),
-      sentinel('ckquorum').then(Boolean, () => false),
+    // The address comes last, so that it reflects whatever the peers have said.
+    const [survey, [host, port]] = await Promise.all([
+      surveys ? this.readSurvey(socket, askedAt) : this.survey!,
+      this.call<[string, string] | null>(socket, 'get-master-addr-by-name').then((address) => address ?? []),
     ]);
-    const others = Number(field(state, 'num-other-sentinels'));
-    if (askedAt > this.peersAt + PEERS_TTL || others !== this.peers.length) {
-      this.peersAt = askedAt;
-      const peers = await sentinel<string[][]>('sentinels');
-      this.peers = peers.map((peer) =>
-        throughNat({ host: field(peer, 'ip'), port: Number(field(peer, 'port')) }, natMap),
-      );
-    }
-    this.vote = {
-      voter: this.id,
-      askedAt,
-      primary: throughNat({ host: address[0], port: Number(address[1]) }, natMap),
-      epoch: Number(field(state, 'config-epoch')),
-      replicas: Number(field(state, 'num-slaves')),
-      sentinels: others + 1,
-      quorate,
-    };
+    if (!host) throw new Error('No such master with that name');
+    if (askedAt < (this.vote?.askedAt ?? -Infinity)) return;
+    const primary = throughNat({ host, port: Number(port) }, this.options.natMap);
+    this.survey = survey;
+    this.vote = { voter: this.id, askedAt, primary, backedAt: survey.backedAt };
     this.onVote();
+  }
+
+  private async readSurvey(socket: Redis, askedAt: number): Promise<Survey> {
+    const [state, peers] = await Promise.all([this.call<string[]>(socket, 'master'), this.call<string[][]>(socket, 'sentinels')]);
+    const heardAt = peers
+      .filter((peer) => !/disconnected|s_down/.test(field(peer, 'flags')))
+      .map((peer) => askedAt - Number(field(peer, 'last-ok-ping-reply')));
+    return {
+      askedAt,
+      replicas: Number(field(state, 'num-slaves')),
+      peers: peers.map((peer) => throughNat({ host: field(peer, 'ip'), port: Number(field(peer, 'port')) }, this.options.natMap)),
+      backedAt: majorityTime([askedAt, ...heardAt], peers.length + 1),
+    };
+  }
+
+  private call<T>(socket: Redis, command: string): Promise<T> {
+    return socket.call('sentinel', command, this.options.name!) as Promise<T>;
   }
 }
 

@@ -1,23 +1,31 @@
 import type { RedisOptions } from 'ioredis';
-import type { Operation } from '../protocol/operation.js';
+import type { Target } from '../connection/dial.js';
 import type { Primary, PrimaryPlace } from '../primary.js';
+import type { Operation } from '../protocol/operation.js';
+import type { PrimaryAuthority } from '../recovery/read-back.js';
 
 /** Knows which primary serves a key. */
 export interface Topology {
+  /** Those that serve keys of their own. */
   readonly primaries: readonly Primary[];
   /** The primary, or why none is known. */
   route(key: string): Primary | Error;
+  /** On a Cluster, the shard that a key is moving to, or has moved to without the old one's word. */
+  heir?(key: string): { readonly primary: Primary; readonly owns: boolean } | undefined;
   /** A server on which wake-ups arrive. */
-  anyServer(): RedisOptions | undefined;
+  anyServer(): Target | undefined;
   /** Follows a Cluster's MOVED or ASK. */
   redirect?(operation: Operation, error: Error): void;
-  close(): void;
+  /** Another instance has found a primary on another server. */
+  look(): void;
+  close(): Promise<unknown>;
 }
 
 export interface TopologyHost {
-  openPrimary(place: PrimaryPlace): Primary;
-  /** `anyServer` has a new answer, and the old one is not to be trusted. */
-  serverMoved(): void;
+  readonly prefix: string;
+  openPrimary<A extends PrimaryAuthority>(place: PrimaryPlace<A>): Primary<A>;
+  /** Keys have passed from one primary to another. */
+  rerouted(): void;
 }
 
 export interface Address {
