@@ -1,5 +1,6 @@
 import { LockBusyError, type LockKey } from '../core/api/errors.js';
 import type { LockHandle } from '../core/api/lock-handle.js';
+import type { Handle } from '../core/manager/handle.js';
 import { currentLockRequest } from './lock-request.js';
 import type { LockService } from './lock.service.js';
 import type { LockPlan } from './locked.options.js';
@@ -17,8 +18,9 @@ export class LockedCall {
     this.key = typeof key === 'function' ? key(args, currentLockRequest()?.context) : key;
   }
 
-  /** Runs `work` under the lock. Resolves to `undefined` if the lock is busy and the method skips. */
-  run<T>(work: (lock: LockHandle) => Promise<T>, signal?: AbortSignal): Promise<T | undefined> {
+  /** Runs `fn` under the lock. Resolves to `undefined` if the lock is busy and the method skips. */
+  run<T>(fn: (lock: Handle) => Promise<T>, signal?: AbortSignal): Promise<T | undefined> {
+    const work = fn as (lock: LockHandle) => Promise<T>;
     const options = signal ? { ...this.plan.options, signal } : this.plan.options;
     if (!this.plan.skip) return this.locks.withLock(this.key, options, work);
 

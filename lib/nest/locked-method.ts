@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import { isObservable, throwError } from 'rxjs';
 import { LockedCall } from './locked-call.js';
-import { promiseLocker } from './locked-promise.js';
+import { lockPromise } from './locked-promise.js';
 import { lockStream } from './locked-stream.js';
 import type { LockPlan } from './locked.options.js';
 import { promiseOrStream } from './promise-or-stream.js';
@@ -15,7 +15,6 @@ type Kind = 'promise' | 'stream' | 'unknown';
 /** Wraps `method` so that it only ever runs under the lock. `returnType` is the one that the compiler recorded. */
 export function lockMethod(method: Method, name: string, plan: LockPlan, returnType: unknown): Method {
   let kind = declaredKind(method, returnType);
-  const lockPromise = promiseLocker();
 
   return function (...args) {
     let call: LockedCall;

@@ -1,13 +1,14 @@
-import { fromEvent, isObservable, merge, Observable, of, type Subscriber, takeUntil } from 'rxjs';
-import type { LockHandle } from '../core/api/lock-handle.js';
+import { AsyncResource } from 'node:async_hooks';
+import { fromEvent, isObservable, Observable, of, type Subscriber, takeUntil } from 'rxjs';
+import type { Handle } from '../core/manager/handle.js';
 import type { LockedCall } from './locked-call.js';
 
 /** A cold Observable: each subscription takes the lock, calls `open`, and holds on until the stream ends. */
 export function lockStream(call: LockedCall, open: () => unknown): Observable<unknown> {
   return new Observable((subscriber) => {
+    const relay = new Relay(subscriber);
     const waiting = new AbortController();
-    const work = async (lock: LockHandle): Promise<true> => subscriber.closed || relay(await open(), subscriber, lock);
-    endAfter(call.run(work, waiting.signal), subscriber);
+    relay.endAfter(call.run((lock) => relay.run(lock, open), waiting.signal));
     return () => waiting.abort();
   });
 }
@@ -16,30 +17,48 @@ export function toStream(result: unknown): Observable<unknown> {
   return isObservable(result) ? result : of(result);
 }
 
-/** Passes values on until the stream ends, the subscriber leaves or the lock is lost. The end is left to `endAfter`. */
-export function relay(result: unknown, subscriber: Subscriber<unknown>, lock: LockHandle): Promise<true> {
-  return new Promise((resolve, reject) => {
-    const { signal } = lock;
-    signal.throwIfAborted();
-    const left = new Observable((notifier) => subscriber.add(() => notifier.next(true)));
-    toStream(result)
-      .pipe(takeUntil(merge(left, fromEvent(signal, 'abort'))))
-      .subscribe({
-        next: (value) => subscriber.next(value),
-        error: reject,
-        complete: () => (signal.aborted ? reject(signal.reason) : resolve(true)),
-      });
-  });
-}
+/** Carries a stream out of its hold. Made at the subscription, in whose async context the subscriber then runs. */
+export class Relay {
+  private readonly context = new AsyncResource('LockedStream');
+  private ran = false;
 
-/** Ends the stream only after the release, so that whatever follows it finds the lock free. */
-export function endAfter(hold: Promise<unknown>, subscriber: Subscriber<unknown>): void {
-  hold.then(
-    (ran) => {
-      // A skipped call gives `undefined`, as a promise does. Nest would fail a route whose stream is empty.
-      if (!ran) subscriber.next(undefined);
-      subscriber.complete();
-    },
-    (error: unknown) => subscriber.error(error),
-  );
+  constructor(private readonly subscriber: Subscriber<unknown>) {}
+
+  /** Passes values on until the stream ends, the subscriber leaves or the lock is lost. The end is for `endAfter`. */
+  async run(lock: Handle, open: () => unknown): Promise<void> {
+    const { subscriber } = this;
+    this.ran = true;
+    // Work that the stream has started may go on, so it is told before the lock is freed.
+    const onLeave = (): void => lock.dismiss('is being released: its subscriber has unsubscribed');
+    subscriber.add(onLeave);
+    try {
+      if (!subscriber.closed) await this.forward(toStream(await open()), lock.signal);
+    } finally {
+      subscriber.remove(onLeave);
+    }
+  }
+
+  /** Ends the stream only after the release, so that whatever follows it finds the lock free. */
+  endAfter(hold: Promise<unknown>): void {
+    const { subscriber } = this;
+    hold.then(
+      () => {
+        // A skipped call gives `undefined`, as a promise does. Nest would fail a route whose stream is empty.
+        if (!this.ran) subscriber.next(undefined);
+        subscriber.complete();
+      },
+      (error: unknown) => subscriber.error(error),
+    );
+  }
+
+  private forward(source: Observable<unknown>, signal: AbortSignal): Promise<void> {
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      source.pipe(takeUntil(fromEvent(signal, 'abort'))).subscribe({
+        next: (value) => this.context.runInAsyncScope(() => this.subscriber.next(value)),
+        error: reject,
+        complete: () => (signal.aborted ? reject(signal.reason) : resolve()),
+      });
+    });
+  }
 }

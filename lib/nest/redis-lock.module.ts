@@ -8,6 +8,7 @@ import { ErrorMapper } from './errors/error-mapper.js';
 import { GraphqlMask } from './errors/graphql-mask.js';
 import { LockErrorFilter } from './errors/lock-error.filter.js';
 import { loadTransports, TRANSPORTS } from './errors/transports.js';
+import { EventIsolation } from './event-isolation.js';
 import { LockHealthIndicator } from './lock.health.js';
 import { LockInterceptor } from './lock.interceptor.js';
 import { LockService } from './lock.service.js';
@@ -30,6 +31,7 @@ import { Transactions } from './transactions/transactions.js';
     { provide: TRANSPORTS, useFactory: loadTransports, inject: [ModulesContainer, HttpAdapterHost] },
     AppShutdown,
     Transactions,
+    EventIsolation,
     ErrorMapper,
     GraphqlMask,
     LockErrorFilter,

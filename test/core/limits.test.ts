@@ -2,6 +2,8 @@ import { getEventListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import { LockBusyError } from 'nestjs-redis-lock';
+import { InMemoryLockStore } from 'nestjs-redis-lock/testing';
+import { startApp } from '../support/app.js';
 import { useMemoryApp } from './memory-app.js';
 
 const fixture = useMemoryApp();
@@ -38,17 +40,20 @@ test('re-entry 2,000 deep keeps one token', async () => {
 });
 
 test.each(['wait', 'maxHold'])('a %s beyond what a Node timer can count does not end at once', async (name) => {
-  const { locks } = fixture;
+  // On the system's clock, since it is Node's timer that is under test.
+  const { locks, close } = await startApp({ store: new InMemoryLockStore() });
   const first = await locks.acquire('k');
-  const second = locks.withLock('k', { [name]: 2 ** 31 }, () => sleep(30, 'done')).catch((error) => error.code);
+  const second = locks.withLock('k', { [name]: 2 ** 31 }, () => sleep(30, 'done'));
   await sleep(30);
   await first.release();
-  expect(['done', 'LOCK_USAGE']).toContain(await second);
+  expect(await second).toBe('done');
+  await close();
 });
 
 test('a long-lived signal keeps no listener from waits that have ended', async () => {
   const { signal } = new AbortController();
-  const turns = Array.from({ length: 5 }, () => fixture.locks.withLock('k', { signal }, () => sleep(5)));
-  await Promise.all([...turns, fixture.locks.tryAcquire('k', { signal, wait: 1 }).then((lock) => lock?.release())]);
+  const turns = Array.from({ length: 5 }, () => fixture.locks.withLock('k', { signal }, () => {}));
+  const tried = fixture.locks.tryAcquire('k', { signal, wait: 1 }).then((lock) => lock?.release());
+  await Promise.all([...turns, tried, fixture.clock.advance(10)]);
   expect(getEventListeners(signal, 'abort')).toEqual([]);
 });

@@ -1,13 +1,26 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
 import { Injectable } from '@nestjs/common';
 import { LockBusyError, Locked, LockLostError, LockService } from 'nestjs-redis-lock';
-import { defer, firstValueFrom, isObservable, lastValueFrom, NEVER, Observable, of, Subject, throwError } from 'rxjs';
+import { InMemoryLockStore, ManualClock } from 'nestjs-redis-lock/testing';
+import {
+  concatMap,
+  defer,
+  firstValueFrom,
+  isObservable,
+  lastValueFrom,
+  map,
+  NEVER,
+  Observable,
+  of,
+  Subject,
+  throwError,
+} from 'rxjs';
 import { waitFor } from '../support/wait-for.js';
 import { boot, isLocked, logs, server } from './fixtures/harness.js';
 
 /** A fresh class for each test, since a method remembers its kind. Each method returns what `make` gives. */
-async function start(options = {}) {
+async function start(options = {}, settings = {}) {
   const Lock = () => Locked({ key: 'k', ...options });
 
   @Injectable()
@@ -32,7 +45,7 @@ async function start(options = {}) {
       return this.undeclared(make);
     }
   }
-  const app = await boot({ providers: [Streams] }, { ttl: 1500 });
+  const app = await boot({ providers: [Streams] }, { ttl: 1500, ...settings });
   return { streams: app.get(Streams), locks: app.get(LockService) };
 }
 
@@ -54,7 +67,7 @@ describe.each(['declared', 'undeclared', 'promised', 'nested'])('the Observable 
     stream.subscribe({ next: (value) => seen.push(value), complete: () => seen.push('complete') });
     await waitFor(() => source.observed);
     source.next(1);
-    await sleep(60);
+    await setImmediate();
     expect(await isLocked('k')).toBe(true);
     source.next(2);
     source.complete();
@@ -112,13 +125,113 @@ describe.each(['declared', 'undeclared', 'promised', 'nested'])('the Observable 
     expect(source.observed).toBe(false);
   });
 
-  test('holds nothing while nobody subscribes, and locks for each late subscriber', async () => {
-    const { streams } = await start();
-    const [stream] = await call(streams, probe);
-    await sleep(60);
-    await freed();
+  test('aborts the signal while the lock is still held, when the subscriber leaves', async () => {
+    const { streams, locks } = await start();
+    const source = new Subject();
+    const seen: unknown[] = [];
+    locks.events$.subscribe(({ type }) => seen.push(type));
+    const [stream] = await call(streams, () => {
+      const { signal } = locks.current()!;
+      signal.addEventListener('abort', () => seen.push(signal.reason.message));
+      return source;
+    });
+    const subscription = stream.subscribe();
+    await waitFor(() => source.observed);
 
-    expect([await lastValueFrom(stream), await lastValueFrom(stream)]).toEqual([true, true]);
+    subscription.unsubscribe();
+
+    await waitFor(() => seen.includes('released'));
+    expect(seen).toEqual(['acquired', expect.stringContaining('unsubscribed'), 'released']);
+  });
+
+  test('leaves the signal alone when it ends by itself', async () => {
+    const { streams, locks } = await start();
+    const [stream] = await call(streams, () => of(locks.current()!.signal));
+
+    expect((await lastValueFrom(stream)).aborted).toBe(false);
+  });
+
+  test('runs its subscriber outside the hold, so that what that locks waits for the end', async () => {
+    const { streams, locks } = await start();
+    const order: unknown[] = [];
+    const step = (n) => setImmediate().then(() => order.push(n));
+    const [stream] = await call(streams, () => of(1, 2, 3).pipe(concatMap(step)));
+
+    await lastValueFrom(stream.pipe(concatMap(() => locks.withLock('k', () => order.push('subscriber')))));
+
+    expect(order).toEqual([1, 2, 3, 'subscriber', 'subscriber', 'subscriber']);
+  });
+
+  test("runs its subscriber inside the subscriber's own holds", async () => {
+    const { streams, locks } = await start();
+
+    const seen = await locks.withLock('outer', async () => {
+      const [stream] = await call(streams, () => of(1));
+      return lastValueFrom(stream.pipe(map(() => [locks.current('outer')?.key, locks.current('k')])));
+    });
+
+    expect(seen).toEqual(['outer', undefined]);
+  });
+
+  test('re-enters a hold in which it is subscribed to', async () => {
+    const { streams, locks } = await start({ wait: 0 });
+
+    await locks.withLock('k', async ({ token }) => {
+      const [stream] = await call(streams, () => of(locks.current()!.token));
+      expect(await lastValueFrom(stream)).toBe(token);
+    });
+  });
+});
+
+describe('the Observable of an async method', () => {
+  async function startOnClock(options = {}) {
+    const clock = new ManualClock();
+    const { streams, locks } = await start(options, { redis: undefined, store: new InMemoryLockStore({ clock }) });
+    const isHeld = async () => (await locks.inspect('k')).holders.length > 0;
+    return { streams, locks, clock, isHeld };
+  }
+
+  test("keeps the method's hold for a subscriber who comes within wait", async () => {
+    const { streams, locks, clock, isHeld } = await startOnClock({ wait: '5s' });
+    const stream = await streams.promised(() => {
+      const { token } = locks.current()!;
+      return defer(() => of(locks.current()!.token - token));
+    });
+
+    await clock.advance(4999);
+
+    expect(await isHeld()).toBe(true);
+    expect(await lastValueFrom(stream)).toBe(0);
+    expect(await isHeld()).toBe(false);
+  });
+
+  test('frees the lock after wait, and fails a later subscriber without running', async () => {
+    const { streams, clock, isHeld } = await startOnClock({ wait: '5s' });
+    let runs = 0;
+    const stream = await streams.promised(() => defer(() => of(++runs)));
+
+    await clock.advance(5001);
+
+    expect(await isHeld()).toBe(false);
+    await expect(lastValueFrom(stream)).rejects.toThrow(/released before this subscription.*defer/);
+    expect(runs).toBe(0);
+  });
+
+  test('waits without end for its subscriber when wait is Infinity', async () => {
+    const { streams, clock } = await startOnClock({ wait: Infinity });
+    const stream = await streams.promised(() => of('ran'));
+
+    await clock.advance('1m');
+
+    expect(await lastValueFrom(stream)).toBe('ran');
+  });
+
+  test('fails a second subscriber', async () => {
+    const { streams } = await startOnClock();
+    const stream = await streams.promised(() => of('ran'));
+
+    expect(await lastValueFrom(stream)).toBe('ran');
+    await expect(lastValueFrom(stream)).rejects.toThrow(LockLostError);
   });
 });
 
@@ -145,8 +258,8 @@ describe('a method that is declared to return an Observable', () => {
     let runs = 0;
 
     const stream = streams.declared(() => of(++runs));
-    await sleep(20);
 
+    expect(await isLocked('k')).toBe(false);
     expect(runs).toBe(0);
     expect([await lastValueFrom(stream), await lastValueFrom(stream)]).toEqual([1, 2]);
   });

@@ -23,6 +23,8 @@ export interface LockOptions {
   readonly minHold?: Duration;
   /** After this long the signal aborts and the lock is given up. Default: never. */
   readonly maxHold?: Duration;
+  /** `false`: this call never re-enters, and waits like anyone. Default: the module's, `true`. */
+  readonly reentrant?: boolean;
 }
 
 export interface LockSettings {
@@ -46,10 +48,11 @@ export interface ResolvedOptions {
   readonly renew: boolean;
   readonly minHold: number;
   readonly maxHold: number;
+  readonly reentrant: boolean;
   readonly signal: AbortSignal | undefined;
 }
 
-const NAMES = new Set(['ttl', 'wait', 'renew', 'signal', 'mode', 'limit', 'minHold', 'maxHold']);
+const NAMES = new Set(['ttl', 'wait', 'renew', 'signal', 'mode', 'limit', 'minHold', 'maxHold', 'reentrant']);
 
 export const DEFAULT_OPTIONS: ResolvedOptions = {
   kind: 'write',
@@ -58,6 +61,7 @@ export const DEFAULT_OPTIONS: ResolvedOptions = {
   renew: true,
   minHold: 0,
   maxHold: Infinity,
+  reentrant: true,
   signal: undefined,
 };
 
@@ -71,17 +75,17 @@ export function resolveOptions(options: LockOptions | undefined, defaults: Resol
   for (const name in options) {
     if (!NAMES.has(name)) throw invalidValue('A lock option', name, `one of ${[...NAMES].join(', ')}`);
   }
-  const { ttl, wait, renew, minHold, maxHold, signal } = options;
-  if (renew != null && typeof renew !== 'boolean') throw invalidValue('renew', renew, 'true or false');
+  const { ttl, wait, renew, minHold, maxHold, reentrant, signal } = options;
   if (signal != null && typeof signal.addEventListener !== 'function')
     throw invalidValue('signal', signal, 'an AbortSignal');
   return {
     kind: toKind(options),
     ttl: ttl == null ? defaults.ttl : toTtl(ttl),
     wait: wait == null ? defaults.wait : toMilliseconds('wait', wait, 0, true),
-    renew: renew ?? true,
+    renew: toBoolean('renew', renew ?? true),
     minHold: minHold == null ? 0 : toMilliseconds('minHold', minHold, 0),
     maxHold: maxHold == null ? Infinity : toMilliseconds('maxHold', maxHold, 1, true),
+    reentrant: toBoolean('reentrant', reentrant ?? defaults.reentrant),
     signal: signal ?? undefined,
   };
 }
@@ -91,11 +95,18 @@ export function checkOptions(options: LockOptions): void {
   resolveOptions(options, DEFAULT_OPTIONS);
 }
 
+function toBoolean(name: string, value: unknown): boolean {
+  if (typeof value !== 'boolean') throw invalidValue(name, value, 'true or false');
+  return value;
+}
+
 function toKind({ mode, limit }: LockOptions): Kind {
   if (mode != null && mode !== 'write' && mode !== 'read') throw invalidValue('mode', mode, "'write' or 'read'");
   if (limit == null) return mode ?? 'write';
   const count = typeof limit === 'string' ? Number(limit) : limit;
-  if (!Number.isInteger(count) || count < 1 || count >= 2 ** 31) throw invalidValue('limit', limit, 'a whole number from 1');
+  if (!Number.isInteger(count) || count < 1 || count >= 2 ** 31) {
+    throw invalidValue('limit', limit, 'a whole number from 1');
+  }
   if (mode === 'read') throw new LockUsageError("limit cannot be used with mode 'read'. Remove one of them");
   return count;
 }

@@ -70,6 +70,10 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
     this.confirm(grant.sentAt, this.ttl);
   }
 
+  get firstUser(): LeaseUser | undefined {
+    return this.users.first;
+  }
+
   addUser(user: LeaseUser): void {
     this.users.push(user);
   }

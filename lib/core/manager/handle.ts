@@ -1,16 +1,17 @@
 import type { AsyncResource } from 'node:async_hooks';
-import { detached } from '../runtime/detached.js';
 import type { Duration } from '../api/duration.js';
 import { LockLostError, type LockKey } from '../api/errors.js';
-import type { Hold } from '../queue/hold.js';
+import { invalidValue } from '../api/invalid-value.js';
 import type { LockHandle } from '../api/lock-handle.js';
 import { toTtl, type ResolvedOptions } from '../api/lock-options.js';
-import { invalidValue } from '../api/invalid-value.js';
 import type { LockRuntime } from '../instance/lock-runtime.js';
-import type { Retainer } from '../reentrancy/retainer.js';
-import { runInside } from '../reentrancy/scope.js';
-import type { Timer } from '../runtime/timer-heap.js';
 import type { Turn } from '../lease/turn.js';
+import type { Hold } from '../queue/hold.js';
+import type { Retainer } from '../reentrancy/retainer.js';
+import { runInside, type Scope } from '../reentrancy/scope.js';
+import { detached } from '../runtime/detached.js';
+import type { Timer } from '../runtime/timer-heap.js';
+import { MIN_SUBSCRIBE_TIME } from '../store/timing.js';
 
 /** A loss is logged once, by whichever of the calls that share the lease is still running. */
 const logged = new WeakSet<LockLostError>();
@@ -25,8 +26,6 @@ export class Handle implements LockHandle, Timer {
   /** Whether every key was re-entered. */
   readonly nested: boolean;
   ended = false;
-  /** Called once, on the release or the loss. */
-  onEnd: (() => void) | undefined;
   dueAt = Infinity;
   heapIndex = -1;
   // Private to the language, so that logging a handle cannot print the connection's settings.
@@ -36,6 +35,9 @@ export class Handle implements LockHandle, Timer {
   #controller: AbortController | undefined;
   #lost: LockLostError | undefined;
   #told = false;
+  #kept = false;
+  /** For a handle from `acquire`: the request or job that it was given to, or null outside any. */
+  #owner: object | null | undefined;
 
   constructor(
     runtime: LockRuntime,
@@ -123,6 +125,42 @@ export class Handle implements LockHandle, Timer {
     return this.#lost;
   }
 
+  handOut(to: Scope | undefined): void {
+    this.#owner = to?.root ?? null;
+  }
+
+  /** Whether code in that scope may have been given this handle, without being inside it. */
+  mayBelongTo(scope: Scope | undefined): boolean {
+    return this.#owner === null || (scope !== undefined && this.#owner === scope.root);
+  }
+
+  /** Throws the loss, or gives a doubt to wait out. The process can stall between a grant and the caller's turn. */
+  checkEntry(): Promise<void> | undefined {
+    const time = this.#runtime.clock.now();
+    const doubt = this.doubt(time);
+    if (this.loss(time)) throw this.#lost;
+    return doubt;
+  }
+
+  /** Keeps the lock for up to `wait` after the running work. The function returned claims it, once, if still kept. */
+  keepPastWork(): () => boolean {
+    const { backgroundTimers, clock } = this.#runtime;
+    let unclaimed = (this.#kept = true);
+    const until = clock.now() + Math.max(this.options.wait, MIN_SUBSCRIBE_TIME);
+    const timer = backgroundTimers.at(until, () => claim() && void this.end());
+    const claim = (): boolean => {
+      backgroundTimers.cancel(timer);
+      const first = unclaimed;
+      unclaimed = this.#kept = false;
+      return first;
+    };
+    return claim;
+  }
+
+  outlivesWork(): boolean {
+    return this.#kept;
+  }
+
   /** While the store cannot vouch for one of the keys, a promise of its answer. Ask again once that has resolved. */
   doubt(time = this.#runtime.clock.now()): Promise<void> | undefined {
     for (const { lease } of this.#holds) {
@@ -139,7 +177,6 @@ export class Handle implements LockHandle, Timer {
       this.loss(time);
       if (this.ended) return resolve(this.#lost);
       this.ended = true;
-      this.notifyEnd();
       this.finish(time, resolve);
     });
   }
@@ -159,7 +196,6 @@ export class Handle implements LockHandle, Timer {
   lose(error: LockLostError): void {
     if (this.#lost) return;
     this.#lost = error;
-    this.notifyEnd();
     const { events, logger } = this.#runtime;
     detached(() => this.#controller?.abort(error));
     if (!logged.has(error)) logger.error(error.message);
@@ -204,12 +240,7 @@ export class Handle implements LockHandle, Timer {
     for (const hold of holds) hold.close(time, closed);
   }
 
-  private error(message: string): LockLostError {
+  error(message: string): LockLostError {
     return new LockLostError(message, { key: this.#holds[0]!.key });
-  }
-
-  private notifyEnd(): void {
-    this.onEnd?.();
-    this.onEnd = undefined;
   }
 }

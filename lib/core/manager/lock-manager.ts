@@ -1,12 +1,7 @@
 import type { Observable } from 'rxjs';
-import { Acquisition, enclosingLock } from './acquisition.js';
-import { enterOnGrant } from '../reentrancy/after-grant.js';
-import { runInside } from '../reentrancy/scope.js';
-import { Campaign, type RunTerm } from './campaign.js';
 import { toMilliseconds } from '../api/duration.js';
 import { LockBusyError, type LockKey } from '../api/errors.js';
-import type { Handle } from './handle.js';
-import { LockRuntime } from '../instance/lock-runtime.js';
+import { invalidValue } from '../api/invalid-value.js';
 import type { Leadership } from '../api/leadership.js';
 import type { LockEvent } from '../api/lock-events.js';
 import type { LockHandle } from '../api/lock-handle.js';
@@ -19,11 +14,19 @@ import {
   type LockSettings,
   type ResolvedOptions,
 } from '../api/lock-options.js';
+import { LockRuntime } from '../instance/lock-runtime.js';
+import { AwaitWatch } from '../reentrancy/await-watch.js';
+import { GrantWatch } from '../reentrancy/grant-watch.js';
+import { retainerFinder, type Retainer } from '../reentrancy/retainer.js';
+import { currentScope, firstLive, runOutside, type Scope } from '../reentrancy/scope.js';
 import type { LockInfo, LockLogger, LockStore } from '../store/lock-store.js';
 import { DEFAULT_TIME } from '../store/timing.js';
+import { Acquisition } from './acquisition.js';
+import { Caller, enclosingLink, withCallerStack, type Method } from './caller.js';
+import { Campaign, type RunTerm } from './campaign.js';
+import type { Handle } from './handle.js';
 import { checkStore, inspectLock, revokeHolders } from './operations.js';
-import { retainerFinder, type Retainer } from '../reentrancy/retainer.js';
-import { invalidValue } from '../api/invalid-value.js';
+import { runLocked, whenTrusted } from './run-locked.js';
 
 type Work<T> = (lock: LockHandle) => T | PromiseLike<T>;
 type LeadOptions = Omit<LockOptions, 'wait' | 'signal'>;
@@ -41,9 +44,10 @@ export class LockManager {
   private steppedDown = false;
   private closed: Promise<void> | undefined;
 
-  constructor(store: LockStore, { ttl, wait, shutdownTimeout, releaseAfter }: LockSettings, logger: LockLogger) {
+  constructor(store: LockStore, settings: LockSettings, logger: LockLogger) {
+    const { ttl, wait, reentrant, shutdownTimeout, releaseAfter } = settings;
     this.findRetainer = retainerFinder(releaseAfter);
-    this.defaults = resolveOptions({ ttl, wait }, DEFAULT_OPTIONS);
+    this.defaults = resolveOptions({ ttl, wait, reentrant }, DEFAULT_OPTIONS);
     this.tryDefaults = { ...this.defaults, wait: 0 };
     this.shutdownTimeout = toMilliseconds('shutdownTimeout', shutdownTimeout ?? DEFAULT_TIME, 0);
     this.runtime = new LockRuntime(store, logger);
@@ -53,41 +57,35 @@ export class LockManager {
   /** Runs `fn` under the lock. Its own error reaches the caller as it is; otherwise a lost lock rejects. */
   withLock<T>(key: LockKey, fn: Work<T>): Promise<T>;
   withLock<T>(key: LockKey, options: LockOptions | undefined, fn: Work<T>): Promise<T>;
-  async withLock<T>(key: LockKey, second: LockOptions | Work<T> | undefined, third?: Work<T>): Promise<T> {
-    const fn = workOf(second, third);
-    const lock = await this.obtain(key, fn === second ? undefined : (second as LockOptions), this.defaults);
-    let result: T;
-    try {
-      let time = this.runtime.clock.now();
-      for (let doubt; (doubt = lock.doubt(time)); time = this.runtime.clock.now()) await doubt;
-      const loss = lock.loss(time);
-      if (loss) throw loss;
-      result = await runInside(lock, fn);
-    } catch (error) {
-      await lock.end();
-      throw error;
-    }
-    const loss = await lock.end();
-    if (loss) throw lock.lossWith(loss, result);
-    return result;
+  withLock<T>(key: LockKey, second: LockOptions | Work<T> | undefined, third?: Work<T>): Promise<T> {
+    const fn = third ?? second;
+    if (typeof fn !== 'function') return Promise.reject(notWork(fn));
+    const options = fn === second ? undefined : (second as LockOptions);
+    const scope = currentScope();
+    const watch = firstLive(scope) && new AwaitWatch();
+    const result = runLocked(this.obtain('withLock', key, options, scope, watch), fn, watch);
+    return watch ? watch.follow(result) : result;
   }
 
   /** Waits for the lock. The caller releases it, most simply with `await using`. */
   acquire(key: LockKey, options?: LockOptions): Promise<LockHandle> {
-    return enterOnGrant(this.obtain(key, options, this.defaults)).then(unlessLost);
+    return this.handOut('acquire', key, options, rethrow) as Promise<LockHandle>;
   }
 
   /** As `acquire`, but `wait` defaults to 0, and the result is null when the lock is busy, and only then. */
   tryAcquire(key: LockKey, options?: LockOptions): Promise<LockHandle | null> {
-    return enterOnGrant(this.obtain(key, options, this.tryDefaults)).then(unlessLost, (error: unknown) => {
-      if (error instanceof LockBusyError) return null;
-      throw error;
-    });
+    return this.handOut('tryAcquire', key, options, nullIfBusy);
+  }
+
+  /** Runs `fn` outside every hold, so that what it locks waits like anyone. */
+  outside<T>(fn: () => T): T {
+    if (typeof fn !== 'function') throw invalidValue('The argument of outside', fn, 'a function');
+    return runOutside(fn);
   }
 
   /** The innermost lock that this call runs under, on `key` or on any. */
   current(key?: string): LockHandle | undefined {
-    return enclosingLock(this.runtime, key);
+    return enclosingLink(this.runtime, currentScope(), key)?.lock as Handle | undefined;
   }
 
   /** Who holds the key, and how many app instances wait for it. */
@@ -104,7 +102,8 @@ export class LockManager {
   lead(key: LockKey, fn: Work<unknown>): Leadership;
   lead(key: LockKey, options: LeadOptions | undefined, fn: Work<unknown>): Leadership;
   lead(key: LockKey, second: LeadOptions | Work<unknown> | undefined, third?: Work<unknown>): Leadership {
-    const fn = workOf(second, third);
+    const fn = third ?? second;
+    if (typeof fn !== 'function') throw notWork(fn);
     const options = fn === second ? {} : ((second as LeadOptions | undefined) ?? {});
     checkKey(key);
     checkOptions(options);
@@ -149,27 +148,44 @@ export class LockManager {
     return (this.closed ??= this.runtime.close());
   }
 
-  private obtain(key: LockKey, options: LockOptions | undefined, defaults: ResolvedOptions): Promise<Handle> {
+  private handOut(
+    method: Method,
+    key: LockKey,
+    options: LockOptions | undefined,
+    onError: (error: unknown) => null,
+  ): Promise<LockHandle | null> {
+    const scope = currentScope();
+    const watch = scope && new GrantWatch(scope);
+    const acquiring = this.obtain(method, key, options, scope, watch);
+    if (!watch) return acquiring.then(whenTrusted, onError);
+    return watch.follow(acquiring.then((lock) => whenTrusted(watch.granted(lock)), onError));
+  }
+
+  private obtain(
+    method: Method,
+    key: LockKey,
+    given: LockOptions | undefined,
+    scope: Scope | undefined,
+    watch: AwaitWatch | undefined,
+  ): Promise<Handle> {
     return new Promise((resolve, reject) => {
       checkKey(key);
-      const resolved = resolveOptions(options, defaults);
-      new Acquisition(this.runtime, key, resolved, this.findRetainer?.(), resolve, reject).start();
+      const options = resolveOptions(given, method === 'tryAcquire' ? this.tryDefaults : this.defaults);
+      const caller = new Caller(this.runtime, method, options, scope, watch, this.findRetainer?.());
+      new Acquisition(this.runtime, key, caller, resolve, reject).start();
     });
   }
 }
 
-function workOf<T>(second: unknown, third: Work<T> | undefined): Work<T> {
-  const fn = third ?? second;
-  if (typeof fn !== 'function') throw invalidValue('The last argument', fn, 'the function to run under the lock');
-  return fn as Work<T>;
+function notWork(value: unknown): Error {
+  return invalidValue('The last argument', value, 'the function to run under the lock');
 }
 
-/** The process can stall between the grant and the caller's turn to run. */
-function unlessLost(lock: Handle): Handle | Promise<Handle> {
-  const doubt = lock.doubt();
-  if (doubt) return doubt.then(() => unlessLost(lock));
-  const loss = lock.loss();
-  if (!loss) return lock;
-  void lock.end();
-  throw loss;
+function rethrow(error: unknown): never {
+  throw withCallerStack(error);
+}
+
+function nullIfBusy(error: unknown): null {
+  if (error instanceof LockBusyError) return null;
+  throw error;
 }

@@ -49,6 +49,10 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
     return this.waiters.first?.options;
   }
 
+  get firstHold(): Hold | undefined {
+    return this.leases.first?.firstUser as Hold | undefined;
+  }
+
   remove(waiter: Waiter<Hold>): void {
     this.waiters.remove(waiter);
     this.overdue?.delete(waiter);

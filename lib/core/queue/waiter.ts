@@ -18,6 +18,8 @@ export interface LockRequest<T> {
   readonly since: number;
   grant(value: T): void;
   reject(error: unknown): void;
+  /** A better account than the usual one of why the wait failed, if there is one. */
+  busyError?(key: string): LockBusyError | undefined;
 }
 
 /** What a waiter queues in. */
@@ -87,7 +89,9 @@ export class Waiter<T> implements Timer, Abortable, Linked<Waiter<T>> {
     const blocker = queue.blockedBy(time);
     const answerDue = request.since + ANSWER_TIME;
     if (blocker && queue.closing) return this.reject(closingError(key));
-    if (blocker && 'status' in blocker) return this.reject(busyError(key, blocker, options.wait));
+    if (blocker && 'status' in blocker) {
+      return this.reject((!blocker.foreign && request.busyError?.(key)) || busyError(key, blocker, options.wait));
+    }
     if (blocker && time >= answerDue) {
       if (this.hadLastLook) {
         return this.reject(new LockUnavailableError(`is unavailable: ${blocker.message}`, { key, cause: blocker }));

@@ -1,6 +1,9 @@
+import { setImmediate } from 'node:timers';
+import type { LockBusyError } from '../api/errors.js';
 import type { ResolvedOptions } from '../api/lock-options.js';
-import type { LockRequest, Waiter } from '../queue/waiter.js';
 import type { Hold } from '../queue/hold.js';
+import type { LockRequest, Waiter } from '../queue/waiter.js';
+import { detached } from '../runtime/detached.js';
 
 /** Decides where a call goes for a key. */
 export interface Router {
@@ -10,6 +13,20 @@ export interface Router {
   send(key: string, hold: Hold | undefined, request: LockRequest<Hold>): Waiter<Hold> | undefined;
 }
 
+/** Something that can change a route, and then runs its listeners. */
+interface Trigger {
+  readonly listeners: Set<() => void>;
+}
+
+const nextTurn = { listeners: new Set<() => void>(), scheduled: false };
+
+function onNextTurn(): void {
+  const due = [...nextTurn.listeners];
+  nextTurn.listeners.clear();
+  nextTurn.scheduled = false;
+  for (const route of due) route();
+}
+
 /** A request that may become entitled to a hold while it waits. It then moves there, and keeps its deadline. */
 export class RoutedRequest implements LockRequest<Hold> {
   readonly options: ResolvedOptions;
@@ -17,17 +34,27 @@ export class RoutedRequest implements LockRequest<Hold> {
   private target: Hold | undefined;
   private waiter: Waiter<Hold> | undefined;
   private done = false;
+  private readonly triggers: Trigger[] = [];
 
   constructor(
     private readonly router: Router,
     private readonly key: string,
     private readonly request: LockRequest<Hold>,
-    /** Whoever can change the route runs these. */
-    private readonly triggers: readonly Set<() => void>[],
   ) {
     this.options = request.options;
     this.since = request.since;
-    for (const listeners of triggers) listeners.add(this.route);
+  }
+
+  rerouteOn(trigger: Trigger): void {
+    this.triggers.push(trigger);
+    trigger.listeners.add(this.route);
+  }
+
+  /** Gives the caller the rest of this turn of the event loop to await the call, so that re-entry sends no command. */
+  routeSoon(): void {
+    this.rerouteOn(nextTurn);
+    if (!nextTurn.scheduled) detached(() => setImmediate(onNextTurn));
+    nextTurn.scheduled = true;
   }
 
   readonly route = (): void => {
@@ -49,8 +76,12 @@ export class RoutedRequest implements LockRequest<Hold> {
     this.request.reject(error);
   }
 
+  busyError(key: string): LockBusyError | undefined {
+    return this.request.busyError?.(key);
+  }
+
   private finish(): void {
     this.done = true;
-    for (const listeners of this.triggers) listeners.delete(this.route);
+    for (const { listeners } of this.triggers) listeners.delete(this.route);
   }
 }

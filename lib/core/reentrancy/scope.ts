@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import type { AwaitWatch } from './await-watch.js';
 
 /** What a scope knows of a lock: whether it can still be re-entered. */
 export interface Scoped {
@@ -12,13 +13,18 @@ export interface Scope {
   /** The request or the outermost lock: what tells two jobs apart. */
   readonly root: object;
   readonly lock: Scoped | undefined;
+  /** Of the call that took `lock`. Until that is awaited, nothing inside it re-enters the locks further out. */
+  readonly watch: AwaitWatch | undefined;
+  /** The locks that `runOutside` has left, only to tell a caller who then waits for one of them. */
+  readonly left: readonly Scoped[] | undefined;
 }
 
 const storage = new AsyncLocalStorage<Scope>();
 
 /** Runs `fn` as a new request, which shares no hold with the code that called it. */
 export function runInRequest<T>(request: object, fn: () => T): T {
-  return storage.run({ parent: undefined, request, root: request, lock: undefined }, fn);
+  const scope = { parent: undefined, request, root: request, lock: undefined, watch: undefined, left: undefined };
+  return storage.run(scope, fn);
 }
 
 export function currentScope(): Scope | undefined {
@@ -29,44 +35,43 @@ export function currentRequest(): object | undefined {
   return storage.getStore()?.request;
 }
 
-export function runInside<L extends Scoped, T>(lock: L, fn: (lock: L) => T): T {
-  return storage.run(extend(lock), fn, lock);
+export function runInside<L extends Scoped, T>(lock: L, fn: (lock: L) => T, watch?: AwaitWatch): T {
+  return storage.run(extend(lock, watch), fn, lock);
 }
 
-/** The first result of `pick` over the locks that the running code is inside, innermost first. */
-export function findInScope<T>(pick: (lock: Scoped) => T | undefined, from = storage.getStore()): T | undefined {
-  for (let scope = from; scope; scope = scope.parent) {
-    const found = scope.lock && !scope.lock.ended ? pick(scope.lock) : undefined;
-    if (found) return found;
-  }
-  return undefined;
-}
-
-export function isInside(lock: Scoped | undefined): boolean {
-  return findInScope((one) => one === lock || undefined) ?? false;
-}
-
-/** A function that puts the running code inside a lock if it belongs to the same request or job. None outside any scope. */
-export function entrance(): ((lock: Scoped) => void) | undefined {
-  const origin = storage.getStore();
-  if (!origin) return undefined;
-  return (lock) => {
-    const scope = storage.getStore();
-    if (!scope || scope.root !== origin.root || lock.ended || isInside(lock)) return;
-    storage.enterWith(extend(lock));
-  };
-}
-
-/** Drops spent links on the way, so that a long loop of locks does not grow the chain. */
-function extend(lock: Scoped): Scope {
+/** Runs `fn` in the same request, but inside no lock. */
+export function runOutside<T>(fn: () => T): T {
   const current = storage.getStore();
-  const parent = firstLive(current);
-  if (parent) parent.parent = firstLive(parent.parent);
-  return { parent, request: current?.request, root: current?.root ?? lock, lock };
+  if (!current || !firstLive(current)) return fn();
+  const left = current.left?.filter((lock) => !lock.ended) ?? [];
+  for (let scope = firstLive(current); scope; scope = firstLive(scope.parent)) left.push(scope.lock!);
+  const { request, root } = current;
+  return storage.run({ parent: undefined, request, root, lock: undefined, watch: undefined, left }, fn);
 }
 
-function firstLive(from: Scope | undefined): Scope | undefined {
+/** Puts the rest of the running job inside a lock, if it belongs to the same request or job as `origin`. */
+export function enter(lock: Scoped, origin: Scope): void {
+  const scope = storage.getStore();
+  if (scope?.root === origin.root && !lock.ended && !isInside(lock)) storage.enterWith(extend(lock, undefined));
+}
+
+/** The innermost link from here outwards whose lock has not ended. */
+export function firstLive(from: Scope | undefined): Scope | undefined {
   let scope = from;
   while (scope && (!scope.lock || scope.lock.ended)) scope = scope.parent;
   return scope;
+}
+
+export function isInside(lock: Scoped | undefined): boolean {
+  let scope = firstLive(storage.getStore());
+  while (scope && scope.lock !== lock) scope = firstLive(scope.parent);
+  return scope !== undefined;
+}
+
+/** Drops spent links on the way, so that a long loop of locks does not grow the chain. */
+function extend(lock: Scoped, watch: AwaitWatch | undefined): Scope {
+  const current = storage.getStore();
+  const parent = firstLive(current);
+  if (parent) parent.parent = firstLive(parent.parent);
+  return { parent, request: current?.request, root: current?.root ?? lock, lock, watch, left: current?.left };
 }

@@ -70,3 +70,6 @@ export function renewalRetry(ttl: number): number {
 export function validFor(ttl: number, holders = 0): number {
   return ttl * 0.99 - Math.min(ttl / 20, 25) - Math.min(holders * LOSS_COST, ttl / 8);
 }
+
+/** However short the wait, a lock is kept this long for a stream's subscriber. MIN_SUBSCRIBE_TIME > TURN + OVERTIME. */
+export const MIN_SUBSCRIBE_TIME = 5 * TURN;

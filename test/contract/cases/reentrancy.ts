@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
 import { LockLostError, LockUsageError } from 'nestjs-redis-lock';
 import { gate } from '../../support/gate.js';
@@ -9,7 +9,7 @@ import { expectFree, expectHeld, freshKey, type Site } from '../site.js';
 
 export function reentrancy(site: Site): void {
   describe.each(DOORS)('through %s', (_name, enter) => {
-    test.concurrent('rule 1: nested calls re-enter with the same token, and only the outermost releases', async () => {
+    test.concurrent('nested calls re-enter with the same token, and only the outermost releases', async () => {
       const [key, { a }] = [freshKey(), site];
       await enter(a, 'write', key, async ({ token }) => {
         for (const [, again] of DOORS) {
@@ -24,7 +24,7 @@ export function reentrancy(site: Site): void {
       await expectFree(site, key);
     });
 
-    test.concurrent('rule 2: parallel branches inside a hold take turns, at every depth', async () => {
+    test.concurrent('parallel branches inside a hold take turns, at every depth', async () => {
       const [key, room, { a }] = [freshKey(), new Room(), site];
       const fork = (work: () => Promise<unknown>): Promise<unknown> =>
         Promise.all([1, 2, 3].map(() => enter(a, 'write', key, work)));
@@ -32,22 +32,45 @@ export function reentrancy(site: Site): void {
       expect(room).toMatchObject({ visits: 9, peak: 1 });
     });
 
-    test.concurrent('rule 3: a nested call that outlives its parent keeps the lock until it ends', async () => {
+    test.concurrent('an awaited call that outlives its parent keeps the lock until it ends', async () => {
       const [key, finish, room, { a }] = [freshKey(), gate(), new Room(), site];
       let nested!: Promise<unknown>;
-      const parent = enter(a, 'write', key, async () => {
+      await enter(a, 'write', key, async () => {
         nested = enter(a, 'write', key, (lock) => room.visit(finish.opened).then(() => lock.assertHeld()));
+        await Promise.race([nested, waitFor(() => room.inside === 1)]);
       });
-      await waitFor(() => room.inside === 1);
-      await sleep(50);
       await expectHeld(site, key);
       expect(await a.locks.tryAcquire(key)).toBeNull();
       finish.open();
-      await Promise.all([parent, nested]);
+      await nested;
       await expectFree(site, key);
     });
 
-    test.concurrent('rule 3: work that starts after the release waits like anyone', async () => {
+    test.concurrent('a call that nobody awaits runs after the hold, under a new token', async () => {
+      const [key, room, done, { a }] = [freshKey(), new Room(), gate(), site];
+      const tokens: number[] = [];
+      await enter(a, 'write', key, async ({ token }) => {
+        void enter(a, 'write', key, (lock) => room.visit().then(() => tokens.push(lock.token))).finally(done.open);
+        await room.visit(20);
+        tokens.push(token);
+      });
+      await done.opened;
+      expect(room).toMatchObject({ visits: 2, peak: 1 });
+      expect(tokens[1]).toBeGreaterThan(tokens[0]!);
+    });
+
+    test.concurrent('a call that is awaited only after it has queued re-enters', async () => {
+      const [key, { a }] = [freshKey(), site];
+      await enter(a, 'write', key, async ({ token }) => {
+        const late = enter(a, 'write', key, async (lock) => lock.token);
+        await setImmediate();
+        await expectHeld(site, key);
+        expect(await late).toBe(token);
+      });
+      await expectFree(site, key);
+    });
+
+    test.concurrent('work that starts after the release waits like anyone', async () => {
       const [key, start, { a }] = [freshKey(), gate(), site];
       let detached!: Promise<unknown[]>;
       await enter(a, 'write', key, async () => {
@@ -58,7 +81,7 @@ export function reentrancy(site: Site): void {
       expect(await detached).toEqual([undefined, null]);
     });
 
-    test.concurrent('rule 6: write then read re-enters, and keeps other readers out', async () => {
+    test.concurrent('write then read re-enters, and keeps other readers out', async () => {
       const key = freshKey();
       await enter(site.a, 'write', key, async ({ token }) => {
         await enter(site.a, 'read', key, async (lock) => {
@@ -68,7 +91,7 @@ export function reentrancy(site: Site): void {
       });
     });
 
-    test.concurrent('rule 6: read then write is refused, and the read lock stands', async () => {
+    test.concurrent('read then write is refused, and the read lock stands', async () => {
       const key = freshKey();
       await enter(site.a, 'read', key, async () => {
         await expect(enter(site.a, 'write', key, async () => {})).rejects.toBeInstanceOf(LockUsageError);
@@ -77,7 +100,7 @@ export function reentrancy(site: Site): void {
     });
   });
 
-  test.concurrent('rule 1: the key is re-entered through a hold on another key', async () => {
+  test.concurrent('the key is re-entered through a hold on another key', async () => {
     const [key, { locks }] = [freshKey(), site.a];
     await locks.withLock(key, async ({ token }) => {
       const inner = locks.withLock(freshKey(), () => locks.withLock(key, { wait: 0 }, async (lock) => lock.token));
@@ -85,7 +108,7 @@ export function reentrancy(site: Site): void {
     });
   });
 
-  test.concurrent('rule 1: a nested call is told of the loss too, and none starts under a lost lock', async () => {
+  test.concurrent('a nested call is told of the loss too, and none starts under a lost lock', async () => {
     const [key, { locks }] = [freshKey(), site.a];
     const outcomes: unknown[] = [];
     const note = (error: unknown): number => outcomes.push(error);
@@ -99,10 +122,10 @@ export function reentrancy(site: Site): void {
     expect(outcomes).toEqual([expect.any(LockLostError), expect.any(Error), expect.any(LockLostError)]);
   });
 
-  test.concurrent('rule 2: a branch that waits for its sibling keeps its deadline', async () => {
+  test.concurrent('a branch that waits for its sibling keeps its deadline', async () => {
     const [key, finish, { locks }] = [freshKey(), gate(), site.a];
     await locks.withLock(key, async () => {
-      const sibling = locks.withLock(key, () => finish.opened);
+      const sibling = locks.withLock(key, () => finish.opened).then(() => {});
       await expect(locks.withLock(key, { wait: 30 }, async () => {})).rejects.toMatchObject({ code: 'LOCK_BUSY' });
       finish.open();
       await sibling;
@@ -110,12 +133,16 @@ export function reentrancy(site: Site): void {
     await expectFree(site, key);
   });
 
-  test.concurrent('rule 3: branches that outlive their parent hear of the loss, inside or waiting', async () => {
+  test.concurrent('branches that outlive their parent hear of the loss, inside or waiting', async () => {
     const [key, finish, { locks }] = [freshKey(), gate(), site.a];
-    const [inside, waiting] = await locks.withLock(key, { ttl: 800, renew: false }, async () => [
-      locks.withLock(key, () => finish.opened),
-      locks.withLock(key, { wait: Infinity }, async () => {}),
-    ]);
+    const [inside, waiting] = await locks.withLock(key, { ttl: 800, renew: false }, async () => {
+      const branches = [
+        locks.withLock(key, () => finish.opened),
+        locks.withLock(key, { wait: Infinity }, async () => {}),
+      ];
+      await Promise.race([...branches, setImmediate()]);
+      return branches;
+    });
     await expect(waiting).rejects.toBeInstanceOf(LockLostError);
     finish.open();
     await expect(inside).rejects.toBeInstanceOf(LockLostError);

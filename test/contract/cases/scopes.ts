@@ -4,7 +4,7 @@ import { gate } from '../../support/gate.js';
 import { Room } from '../room.js';
 import { expectFree, expectHeld, freshKey, type Site } from '../site.js';
 
-/** Reentrancy rule 4. A hold on another key is a scope, just as a request is. */
+/** The code after `await acquire()`. A hold on another key is a scope, just as a request is. */
 export function scopes(site: Site): void {
   const inScope = (work: () => Promise<unknown>): Promise<unknown> => site.a.locks.withLock(freshKey(), work);
 

@@ -4,7 +4,7 @@ import { gate } from '../../support/gate.js';
 import { Room } from '../room.js';
 import { expectHeld, freshKey, type Site } from '../site.js';
 
-/** Reentrancy rule 5. */
+/** Callers that share a process, but never a hold. */
 export function separateCallers(site: Site): void {
   test.concurrent.each(['outside', 'inside'])(
     'ticks of a timer started %s a scope never share a hold',
