@@ -14,6 +14,7 @@ export default {
   testTimeout: 30_000,
   // More workers than the two cores of a small machine, because most suites mainly wait for leases and failovers.
   maxWorkers: 4,
+  maxConcurrency: 10,
   waitForUnhandledRejections: true,
   reporters: process.env.CI === 'true' ? ['default', '<rootDir>/test/support/no-skips.reporter.js'] : ['default'],
 };

@@ -6,6 +6,7 @@ const realNow = Date.now;
 let step = 0;
 Date.now = () => realNow() + step;
 const { scenario } = await import('./rig.js');
+const { keysOn } = await import('./checks.js');
 await import('nestjs-redis-lock');
 Date.now = realNow;
 
@@ -22,5 +23,5 @@ scenario("a forward step of the app's clock ends its leases, and leaves tokens o
 
   const token = await locks.withLock('k', ({ token }) => token);
   expect(token / 1000).toBeLessThan(realNow() + 1000);
-  expect(await server.admin.dbsize()).toBe(0);
+  expect(await keysOn(server)).toEqual([]);
 });

@@ -68,8 +68,14 @@ export async function expectPush(
   expect(await callsOf(/publish/, ...servers)).toBeGreaterThan(before);
 }
 
+/** The keys on these servers, in order, without those of the roster. */
+export async function keysOn(...servers: TestServer[]): Promise<string[]> {
+  const keys = (await Promise.all(servers.map(({ admin }) => admin.keys('*')))).flat();
+  return keys.filter((key) => !key.includes('__roster__') || key.includes(':probe:')).sort();
+}
+
 export const emptied = (...servers: TestServer[]): Promise<unknown> =>
-  waitFor(async () => (await Promise.all(servers.map(({ admin }) => admin.keys('lock:?*')))).flat().length === 0);
+  waitFor(async () => (await keysOn(...servers)).length === 0);
 
 /** The commands, keys and channels that the servers' ACLs have refused. */
 export async function deniedBy(...servers: TestServer[]): Promise<unknown[]> {

@@ -3,7 +3,7 @@ import { startCluster } from '../support/cluster.js';
 import { describeNative } from '../support/describe-native.js';
 import { lagReplica } from '../support/replication.js';
 import { waitFor } from '../support/wait-for.js';
-import { callsOf, emptied, expectExclusive, expectPush } from './checks.js';
+import { callsOf, emptied, expectExclusive, expectPush, keysOn } from './checks.js';
 import { expectExclusiveThrough } from './data-loss.js';
 import { LEAST_ACL } from './least-acl.js';
 import { scenario } from './rig.js';
@@ -15,9 +15,10 @@ describeNative('on a Cluster', () => {
   scenario('locks spread over all shards, publish nothing uncontended, and wake by push on each', async (rig) => {
     const cluster = await rig.own(startCluster({ nodeTimeout: 5000 }));
     const [a, b] = await rig.pair(cluster.options);
-    const stored = await a.withLock(KEYS, () => Promise.all(cluster.servers.map(({ admin }) => admin.keys('lock:?*'))));
+    const published = await callsOf(/publish/, ...cluster.servers);
+    const stored = await a.withLock(KEYS, () => Promise.all(cluster.servers.map((server) => keysOn(server))));
     expect(Math.min(...stored.map(({ length }) => length))).toBeGreaterThan(10);
-    expect(await callsOf(/publish/, ...cluster.servers)).toBe(0);
+    expect(await callsOf(/publish/, ...cluster.servers)).toBe(published);
     for (const [shard, [key]] of stored.entries())
       await expectPush(a, b, key.slice('lock:'.length), [cluster.servers[shard]]);
   });
@@ -64,7 +65,7 @@ describeNative('on a Cluster', () => {
       await expectExclusiveThrough(rig, cluster, {
         prepare: () => lagReplica(replica),
         async strike() {
-          expect(await replica.admin.dbsize()).toBe(0);
+          expect(await keysOn(replica)).toEqual([]);
           await primary[fault]();
           await cluster.successorOf(primary, '{k}');
         },
@@ -80,7 +81,7 @@ describeNative('on a Cluster', () => {
 
   scenario('an app that boots while one shard is down locks on the others', async (rig) => {
     const cluster = await rig.own(startCluster({ args: ['--cluster-require-full-coverage', 'no'] }));
-    // The shard of the bare prefix, where survivors of a restart leave word for newcomers.
+    // The shard of the bare prefix, which the boot looks at first.
     const down = await cluster.primaryOf('lock:');
     const owners = await Promise.all(KEYS.map((key) => cluster.primaryOf(`lock:${key}`)));
     await down.kill();
@@ -99,7 +100,7 @@ describeNative('on a Cluster', () => {
     // Without INFO, the app cannot tell that this is a Cluster.
     await server.admin.acl('SETUSER', 'app', 'on', '>secret', ...LEAST_ACL, '-info');
     const { locks } = await rig.app({ redis: `redis://app:secret@${server.address}` });
-    expect(await locks.withLock(KEYS, { wait: 0 }, () => server.admin.dbsize())).toBe(KEYS.length);
+    expect(await locks.withLock(KEYS, { wait: 0 }, () => keysOn(server))).toHaveLength(KEYS.length);
     await emptied(server);
   });
 });

@@ -13,7 +13,7 @@ describeNative('a server that forbids a command', () => {
     ['WAIT', 'denies'],
     ['WAIT', 'lacks'],
   ]) {
-    scenario(`locking works where it ${how} ${command}, and one line at boot says what rests on it`, async (rig) => {
+    scenario(`locking works where it ${how} ${command}, and boot says so if anything rests on it`, async (rig) => {
       const args = how === 'lacks' ? ['--rename-command', command, `hidden-${command}`] : [];
       const { primary } = await rig.own(startPrimary({ replicas: 1, args }));
       await primary.admin.acl(
@@ -29,13 +29,15 @@ describeNative('a server that forbids a command', () => {
       const options = { redis: `redis://app:secret@${primary.address}` };
       const [worker, [a, b]] = await Promise.all([rig.worker(options), rig.pair(options)]);
       const mentions = async () => (await worker.call('logs')).filter((line) => line.includes(command));
-      expect(await mentions()).toHaveLength(1);
+      // WAIT is needed only where the identity is hidden.
+      const lines = command === 'INFO' ? [expect.stringContaining('does not show its identity')] : [];
+      expect(await mentions()).toEqual(lines);
 
       await worker.call('release', await worker.call('acquire', 'k', { wait: 0 }));
       const lock = await a.acquire('k', { ttl: 1500 });
       await expectExclusive(lock, b, 'k', 2000);
       expect(lock.signal.aborted).toBe(false);
-      expect([await mentions(), worker.output]).toEqual([[expect.any(String)], '']);
+      expect([await mentions(), worker.output]).toEqual([lines, '']);
     });
   }
 
@@ -58,10 +60,8 @@ describeNative('a server that forbids a command', () => {
       await lock.extend('10s');
       await lock.release();
 
-      // A Cluster has only database 0.
-      const commands = LEAST_ACL.filter((rule) => rule.startsWith('+') && rule !== '+select').map((rule) =>
-        rule.slice(1),
-      );
+      // A Cluster has only database 0, and WAIT is for a server with replicas or a hidden identity.
+      const commands = LEAST_ACL.filter((rule) => /^\+(?!select|wait)/.test(rule)).map((rule) => rule.slice(1));
       for (const command of commands)
         await waitFor(() => callsOf(new RegExp(`^${command.replace('|', '.')}$`), ...servers));
       expect(await deniedBy(...servers)).toEqual([]);

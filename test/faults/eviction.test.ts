@@ -1,7 +1,7 @@
 import { expect } from '@jest/globals';
 import { LockUsageError } from 'nestjs-redis-lock';
 import { waitFor } from '../support/wait-for.js';
-import { emptied } from './checks.js';
+import { emptied, keysOn } from './checks.js';
 import { scenario } from './rig.js';
 
 const limited = (rig, policy) => rig.server('--maxmemory', '8mb', '--maxmemory-policy', policy);
@@ -50,7 +50,7 @@ scenario(
     await worker.kill();
     await locks.withLock('k', { wait: 2500 }, async () => {});
     await waitFor(async () => (await server.admin.exists('lock:never asked for again')) === 0);
-    expect((await server.admin.keys('lock:?*')).sort()).toEqual(['lock:data', 'lock:living']);
+    expect(await keysOn(server)).toEqual(['lock:data', 'lock:living']);
   },
 );
 
@@ -61,7 +61,7 @@ scenario('a prefix with pattern characters is cleared too', async (rig) => {
   await crashing.acquire('k', { ttl: 1000 });
   proxy.refuse();
   expect(await server.admin.pttl('[a]*\\:k')).toBe(-1);
-  await waitFor(async () => (await server.admin.dbsize()) === 0);
+  await emptied(server);
 });
 
 scenario('an allkeys policy that is set while the app runs stops grants until it is undone', async (rig) => {

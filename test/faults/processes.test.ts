@@ -91,14 +91,17 @@ scenario('a holder frozen past its lease is told when it wakes, and does not rec
   worker.freeze();
   await locks.withLock('k', async () => {});
   await emptied(server);
-  const changes = async () => (await server.info('persistence')).rdb_changes_since_last_save;
-  const before = await changes();
+  const monitor = await server.admin.monitor();
+  rig.defer(() => monitor.disconnect());
+  const writes = [];
+  monitor.on('monitor', (_, [command, key]) => /set/i.test(command) && writes.push(key));
   const verdict = worker.call('assertHeld', hold);
   worker.thaw();
   await expect(verdict).rejects.toMatchObject({ code: 'LOCK_LOST' });
   expect(await worker.call('abortedAt', hold)).not.toBeNull();
   await sleep(TTL / 2);
-  expect(await changes()).toBe(before);
+  expect(writes).toContainEqual(expect.stringContaining('__roster__'));
+  expect(writes).not.toContain('lock:k');
 });
 
 scenario('forceRelease of a frozen holder waits for its lease to run out', async (rig) => {

@@ -1,51 +1,43 @@
 import { expect } from '@jest/globals';
-import { LockUnavailableError } from 'nestjs-redis-lock';
 import { describeNative } from '../support/describe-native.js';
 import { lagReplica } from '../support/replication.js';
 import { startPrimary } from '../support/topology.js';
 import { waitFor } from '../support/wait-for.js';
-import { emptied, expectExclusive } from './checks.js';
+import { callsOf, expectExclusive } from './checks.js';
+import { LEAST_ACL } from './least-acl.js';
 import { scenario } from './rig.js';
 
 const ttl = 3000;
 
 describeNative('a primary with a replica', () => {
-  scenario('a grant is on the replica by the time the caller has it', async (rig) => {
+  scenario('a grant does not wait for it', async (rig) => {
     const { primary, replicas, options } = await rig.own(startPrimary({ replicas: 1 }));
+    const { locks } = await rig.app(options);
+    replicas[0].freeze();
+    await locks.withLock('k', { wait: 0 }, (lock) => lock.extend('10s'));
+    expect(await callsOf(/^wait$/, primary)).toBe(0);
+  });
+
+  scenario('where the server hides its identity, a grant is on the replica by the time the caller has it', async (rig) => {
+    const { primary, replicas } = await rig.own(startPrimary({ replicas: 1 }));
     const link = await rig.proxy(primary);
     await replicas[0].admin.replicaof(link.host, link.port);
-    await waitFor(async () => (await replicas[0].info('replication')).master_link_status === 'up');
-    const { locks } = await rig.app(options);
-    link.delay(100);
+    await waitFor(async () => (await primary.admin.set('sync', '')) && primary.admin.wait(1, 100));
+    await primary.admin.acl('SETUSER', 'app', 'on', '>secret', ...LEAST_ACL, '-info');
+    const { locks } = await rig.app({ redis: `redis://app:secret@${primary.address}` });
+    link.delay(30);
     for (const key of ['x', 'y']) {
       expect(await locks.withLock(key, () => replicas[0].admin.exists(`lock:${key}`))).toBe(1);
     }
   });
 
-  scenario(
-    'without its acknowledgement a grant fails and is rolled back, while a release goes through',
-    async (rig) => {
-      const { primary, replicas, options } = await rig.own(startPrimary({ replicas: 1 }));
-      const { locks } = await rig.app({ ...options, ttl: '1m' });
-      const held = await locks.acquire('held');
-      replicas[0].freeze();
-      await held.release();
-      expect(await primary.admin.exists('lock:held')).toBe(0);
-      await expect(locks.tryAcquire('k')).rejects.toBeInstanceOf(LockUnavailableError);
-      await emptied(primary);
-      replicas[0].thaw();
-      await locks.acquire('k');
-    },
-  );
-
   for (const fault of ['kill', 'freeze']) {
-    scenario(`when the replica dies, grants pause for at most one ttl, and holders go on: ${fault}`, async (rig) => {
+    scenario(`when the replica dies, grants and holders go on: ${fault}`, async (rig) => {
       const { replicas, options } = await rig.own(startPrimary({ replicas: 1 }));
       const { locks } = await rig.app({ ...options, ttl });
       const held = await locks.acquire('held');
       await replicas[0][fault]();
-      // The extra time is for the attempt that follows the pause.
-      expect(await locks.withLock('k', { wait: ttl + 1500 }, async () => 'entered')).toBe('entered');
+      expect(await locks.withLock('k', { wait: 0 }, async () => 'entered')).toBe('entered');
       await held.extend(ttl);
     });
   }

@@ -4,7 +4,7 @@ import { LockError } from 'nestjs-redis-lock';
 import { describeNative } from '../support/describe-native.js';
 import { startPrimary } from '../support/topology.js';
 import { waitFor } from '../support/wait-for.js';
-import { expectExclusive } from './checks.js';
+import { emptied, expectExclusive } from './checks.js';
 import { expectExclusiveThrough } from './data-loss.js';
 import { scenario } from './rig.js';
 
@@ -61,16 +61,13 @@ describeNative('when Redis restarts empty', () => {
     await expectExclusive(await second, b, 'k', ttl);
   });
 
-  scenario('grants pause as unavailable, and resume within one ttl plus 2 s with larger tokens', async (rig) => {
+  scenario('grants resume within a second whatever the ttl, with larger tokens', async (rig) => {
     const server = await rig.server();
-    const { locks } = await rig.app({ redis: server.url, ttl: 5000 });
+    const [locks] = await rig.pair({ redis: server.url, ttl: '5m' });
     const before = await locks.withLock('k', async ({ token }) => token);
     await server.restart();
-    const resumed = locks.acquire('k', { wait: 5000 + 2000 });
-    await expect(locks.tryAcquire('other')).rejects.toMatchObject({ code: 'LOCK_UNAVAILABLE' });
-    expect((await resumed).token).toBeGreaterThan(before);
-    await (await resumed).release();
-    await waitFor(async () => (await server.admin.dbsize()) === 0, 30_000);
+    expect(await locks.withLock('k', { wait: 1000 }, async ({ token }) => token)).toBeGreaterThan(before);
+    await emptied(server);
   });
 
   scenario('traffic sees only typed errors and no overlap, and recovers', async (rig) => {

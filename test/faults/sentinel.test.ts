@@ -2,7 +2,7 @@ import { expect } from '@jest/globals';
 import { describeNative } from '../support/describe-native.js';
 import { lagReplica } from '../support/replication.js';
 import { startSentinel } from '../support/sentinel.js';
-import { expectExclusive, expectKeptOut, expectPush } from './checks.js';
+import { expectExclusive, expectKeptOut, expectPush, keysOn } from './checks.js';
 import { expectExclusiveThrough } from './data-loss.js';
 import { LEAST_ACL } from './least-acl.js';
 import { scenario } from './rig.js';
@@ -33,7 +33,7 @@ describeNative('when Sentinel fails over', () => {
       await expectExclusiveThrough(rig, sentinel, {
         prepare: () => lagReplica(replica),
         async strike() {
-          expect(await replica.admin.dbsize()).toBe(0);
+          expect(await keysOn(replica)).toEqual([]);
           await primary[fault]();
           await sentinel.successorOf(primary);
         },

@@ -1,18 +1,20 @@
 import { expect } from '@jest/globals';
 import { behindProxy } from './behind-proxy.js';
-import { callsOf, queued } from './checks.js';
+import { callsOf, keysOn, queued } from './checks.js';
 import { scenario } from './rig.js';
 
 const count = (traffic, pattern) => traffic.requests.match(pattern)?.length ?? 0;
-const SCRIPT_CALL = /\r\neval(sha)?\r\n/gi;
+/** The script calls that name a lock whose key begins with `k`, as against heartbeats. */
+const lockCalls = ({ requests }) => requests.split(/\r\neval(?:sha)?\r\n/i).filter((call) => call.includes('lock:k')).length;
 const FIXED = { ttl: '5m', renew: false };
 
 scenario('an uncontended lock takes two requests, in one Redis key, and publishes nothing', async (rig) => {
   const { server, proxy, far } = await behindProxy(rig);
+  const published = await callsOf(/publish/, server);
   const traffic = proxy.record();
-  expect(await far.withLock('k', FIXED, () => server.admin.keys('*'))).toEqual(['lock:k']);
-  expect(count(traffic, SCRIPT_CALL)).toBe(2);
-  expect(await callsOf(/publish/, server)).toBe(0);
+  expect(await far.withLock('k', { renew: false }, () => keysOn(server))).toEqual(['lock:k']);
+  expect(lockCalls(traffic)).toBe(2);
+  expect(await callsOf(/publish/, server)).toBe(published);
 });
 
 scenario('re-entry sends no lock command', async (rig) => {
@@ -32,8 +34,8 @@ scenario('1,000 free keys are taken and freed in a few requests', async (rig) =>
   const { server, proxy, far } = await behindProxy(rig);
   const traffic = proxy.record();
   const keys = Array.from({ length: 1000 }, (_, index) => `k${index}`);
-  expect(await far.withLock(keys, FIXED, () => server.admin.dbsize())).toBe(1000);
-  expect(count(traffic, SCRIPT_CALL)).toBeLessThan(50);
+  expect(await far.withLock(keys, FIXED, () => keysOn(server))).toHaveLength(1000);
+  expect(lockCalls(traffic)).toBeLessThan(50);
 });
 
 scenario('1,000 waiters in one process cost Redis one entry and one poll', async (rig) => {

@@ -75,16 +75,15 @@ scenario('a subscriber whose socket is half-open is replaced', async (rig) => {
   await expectPush(near, far, 'k', [server]);
 });
 
-scenario('when the key is deleted by hand, the next waiter enters and the holder is told', async (rig) => {
+scenario('when the key is deleted by hand, the holder is told, and a waiter sits out the lease that it saw', async (rig) => {
   const server = await rig.server();
   const [holder, waiter] = await rig.pair({ redis: server.url });
-  const lock = await holder.acquire('k', { ttl: 6000 });
-  const entry = waiter.acquire('k', { wait: 4000 });
+  const lock = await holder.acquire('k', { ttl: 3000 });
+  const entry = waiter.acquire('k', { wait: 3000 + 1000 });
   await queued(holder, 'k');
   await server.admin.del('lock:k');
   const next = await entry;
-  expect(next.token).toBeGreaterThan(lock.token);
-  await waitFor(() => lock.signal.aborted, 4000);
+  expect([lock.signal.aborted, next.token > lock.token]).toEqual([true, true]);
   await lock.release();
   await next.extend('10s');
 });

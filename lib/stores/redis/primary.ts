@@ -18,7 +18,7 @@ import { Eviction } from './recovery/eviction.js';
 import { Gate, type Server } from './recovery/gate.js';
 import { caveatOf, greet, type Greeting } from './recovery/greeting.js';
 import type { Holds } from './recovery/holds.js';
-import { awaitedBy, describeRoll, PauseLog } from './recovery/pause-log.js';
+import { describeRoll, isFounding, PauseLog } from './recovery/pause-log.js';
 import type { Candidate, PrimaryAuthority } from './recovery/read-back.js';
 import { ReplicaAcks } from './recovery/replica-acks.js';
 import { RosterClient, type ShardHomes } from './recovery/roster-client.js';
@@ -212,9 +212,7 @@ export class Primary<A extends PrimaryAuthority = PrimaryAuthority> implements S
   private logPause(since: number, time: number): void {
     const { state } = this.member;
     if (state.roster?.open) {
-      // The first roster of a new server is no news.
-      const routine = state.left.length === 0 && awaitedBy(state).length === 0;
-      if (!routine) this.pauses.pause('roll', () => `Grants pause: ${describeRoll(state)}`, since);
+      if (!isFounding(state)) this.pauses.pause('roll', () => `Grants pause: ${describeRoll(state)}`, since);
     } else if (this.link.client && state.epoch !== '' && time > since + SILENCE) {
       this.pauses.pause('down', () => `Grants pause: ${this.problem()?.message}`, since);
     }

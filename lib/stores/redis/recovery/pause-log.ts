@@ -29,9 +29,15 @@ export class PauseLog {
 }
 
 /** The other instances that an open roll awaits, as far as this one knows. */
-export function awaitedBy({ memory, answered, name }: Membership): string[] {
+function awaitedBy({ memory, answered, name }: Membership): string[] {
   const names = answered ? namesIn(memory.list, 'absent') : namesIn(memory.list, 'absent', 'present');
   return names.filter((other) => other !== name && other !== STRANGERS);
+}
+
+/** Whether a newcomer is only sitting out the wait for survivors, as on every first boot. That is no news. */
+export function isFounding(state: Membership): boolean {
+  const strangers = state.memory.list[STRANGERS]?.state ?? 'gone';
+  return state.left.length === 0 && (strangers !== 'gone' || awaitedBy(state).length === 0);
 }
 
 /** The cause of an open roll, and who is awaited. */
