@@ -142,7 +142,7 @@ test('the loss of a lock that only outliving nested calls hold is logged once', 
       return untilLost(lock);
     };
     nested = first.withLock('outlived', () => first.withLock('outlived', innermost)).catch(({ code }) => code);
-    await opened;
+    await Promise.race([nested, opened]);
   });
   await second.forceRelease('outlived');
 
