@@ -49,7 +49,8 @@ export class Acquisition implements LockRequest<Hold>, Router {
     const { runtime } = this;
     const { signal } = request.options;
     if (signal?.aborted) return void request.reject(signal.reason);
-    if (hold) return hold.reenter(request, time ?? runtime.clock.now());
+    // An old time is safe here: the lease is checked again before the work starts.
+    if (hold) return hold.reenter(request, time ?? request.since);
     // While the app closes, a holder may still take another key to finish its work.
     if (runtime.phase === 'closed' || (runtime.phase === 'closing' && !this.caller.isHolder)) {
       return void request.reject(closingError(key));

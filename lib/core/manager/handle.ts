@@ -20,6 +20,8 @@ const IN_DOUBT =
   'cannot be confirmed yet: the event loop was blocked for longer than heartbeatTimeout. ' +
   'Avoid blocking it, or raise heartbeatTimeout';
 
+function ignore(): void {}
+
 /** One call's holds, as the caller sees them. Its own timer is `maxHold`. */
 export class Handle implements LockHandle, Timer {
   readonly token: number;
@@ -181,6 +183,16 @@ export class Handle implements LockHandle, Timer {
     });
   }
 
+  /** Ends a re-entry that leaves nothing to wait for, and says whether it did. This spares it the promise of `end`. */
+  endAtOnce(): boolean {
+    if (!this.nested || this.ended || this.#retainer || !this.#holds.every((hold) => hold.parent!.open)) return false;
+    const time = this.#runtime.clock.now();
+    if (this.doubt(time) || this.loss(time)) return false;
+    this.ended = true;
+    this.close(this.#holds, time, ignore);
+    return true;
+  }
+
   /** The loss, carrying what the work returned. A nested call gets a copy, since the lease's error is not its own. */
   lossWith(loss: LockLostError, result: unknown): LockLostError {
     const shared = this.#holds.some((hold) => hold.parent);
@@ -220,8 +232,8 @@ export class Handle implements LockHandle, Timer {
     // A hold inside another of the same retainer is kept by that one.
     const kept = this.#holds.filter((hold) => !hold.parent?.isUnder(retainer));
     if (kept.length === 0) return this.close(this.#holds, time, done);
-    for (const hold of this.#holds) if (!kept.includes(hold)) hold.close(time, () => undefined);
-    retainer.retain(kept, () => this.close(kept, this.#runtime.clock.now(), () => undefined));
+    for (const hold of this.#holds) if (!kept.includes(hold)) hold.close(time, ignore);
+    retainer.retain(kept, () => this.close(kept, this.#runtime.clock.now(), ignore));
     done(this.#lost);
   }
 

@@ -25,7 +25,7 @@ export async function runLocked<T>(
     throw error;
   }
 
-  if (lock.outlivesWork()) return result;
+  if (lock.outlivesWork() || lock.endAtOnce()) return result;
   const loss = await lock.end();
   if (loss) throw lock.lossWith(loss, result);
   return result;
