@@ -1,6 +1,7 @@
 import { types } from 'node:util';
 import { isObservable, throwError } from 'rxjs';
 import { LockedCall } from './locked-call.js';
+import { keyWarning } from './locked-key-warning.js';
 import { lockPromise } from './locked-promise.js';
 import { lockStream } from './locked-stream.js';
 import type { LockPlan } from './locked.options.js';
@@ -15,11 +16,13 @@ type Kind = 'promise' | 'stream' | 'unknown';
 /** Wraps `method` so that it only ever runs under the lock. `returnType` is the one that the compiler recorded. */
 export function lockMethod(method: Method, name: string, plan: LockPlan, returnType: unknown): Method {
   let kind = declaredKind(method, returnType);
+  const warnOfKey = keyWarning(name);
 
   return function (...args) {
     let call: LockedCall;
     try {
-      call = new LockedCall(findService(this, name), plan, args);
+      call = new LockedCall(findService(this, name), plan, args, this!);
+      warnOfKey(call.key);
     } catch (error) {
       return failure(kind, error);
     }

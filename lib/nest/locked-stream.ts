@@ -1,6 +1,8 @@
 import { AsyncResource } from 'node:async_hooks';
 import { fromEvent, isObservable, Observable, of, type Subscriber, takeUntil } from 'rxjs';
+import { checkOptions } from '../core/api/lock-options.js';
 import type { Handle } from '../core/manager/handle.js';
+import { unwatchAbort, watchAbort } from '../core/queue/abort-watch.js';
 import type { LockedCall } from './locked-call.js';
 
 /** A cold Observable: each subscription takes the lock, calls `open`, and holds on until the stream ends. */
@@ -8,9 +10,19 @@ export function lockStream(call: LockedCall, open: () => unknown): Observable<un
   return new Observable((subscriber) => {
     const relay = new Relay(subscriber);
     const waiting = new AbortController();
+    const { signal } = call.options;
+    if (signal) follow(signal, waiting, subscriber);
     relay.endAfter(call.run((lock) => relay.run(lock, open), waiting.signal));
     return () => waiting.abort();
   });
+}
+
+/** Aborts the wait when the caller's signal aborts, for as long as the subscription lasts. */
+function follow(signal: AbortSignal, waiting: AbortController, subscriber: Subscriber<unknown>): void {
+  checkOptions({ signal });
+  if (signal.aborted) return waiting.abort(signal.reason);
+  watchAbort(signal, waiting);
+  subscriber.add(() => unwatchAbort(signal, waiting));
 }
 
 export function toStream(result: unknown): Observable<unknown> {
@@ -42,11 +54,8 @@ export class Relay {
   endAfter(hold: Promise<unknown>): void {
     const { subscriber } = this;
     hold.then(
-      () => {
-        // A skipped call gives `undefined`, as a promise does. Nest would fail a route whose stream is empty.
-        if (!this.ran) subscriber.next(undefined);
-        subscriber.complete();
-      },
+      // A skipped call emits `undefined`, as a promise gives it. Nest would fail a route whose stream is empty.
+      (standIn) => (this.ran ? subscriber.complete() : toStream(standIn).subscribe(subscriber)),
       (error: unknown) => subscriber.error(error),
     );
   }

@@ -1,23 +1,25 @@
-import type { Observable } from 'rxjs';
 import { LockUsageError } from '../core/api/errors.js';
 import { lockMethod, type Method } from './locked-method.js';
-import { type LockedOptions, planLock } from './locked.options.js';
+import { type Deferred, type LockedOptions, planLock } from './locked.options.js';
 import { injectService } from './service-lookup.js';
 
-/** Fits a method that takes `Args` and returns a promise or an Observable: a synchronous one cannot wait for a lock. */
-export interface LockedDecorator<Args extends unknown[]> {
+/** Fits a method of `Instance` that takes `Args` and returns `Result`. The compiler infers all three from the method. */
+export interface LockedDecorator<Args extends unknown[], Instance extends object, Result extends Deferred> {
   // Cannot be called. With a second signature TypeScript compares loosely enough for `applyDecorators` to accept this.
   (...never: [never, never, never, never]): void;
   (
-    prototype: object,
+    // `Instance` is only inferred from it: `applyDecorators` needs a decorator that takes any object.
+    prototype: Instance | object,
     property: string | symbol,
-    descriptor: { value?: (...args: Args) => PromiseLike<unknown> | Observable<unknown> },
+    descriptor: { value?: (...args: Args) => Result },
   ): void;
 }
 
 /** Runs the method under a lock, until its promise settles or its Observable ends. It never runs unlocked. */
-export function Locked<Args extends unknown[]>(options: LockedOptions<Args>): LockedDecorator<Args> {
-  const plan = planLock(options as LockedOptions);
+export function Locked<Args extends unknown[], Instance extends object = object, Result extends Deferred = Deferred>(
+  options: LockedOptions<Args, Instance, Result>,
+): LockedDecorator<Args, Instance, Result> {
+  const plan = planLock(options as unknown as LockedOptions);
 
   return (prototype: object, property: string | symbol, descriptor: PropertyDescriptor | undefined) => {
     if (typeof prototype === 'function' || typeof descriptor?.value !== 'function') {

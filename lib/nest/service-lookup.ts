@@ -1,6 +1,7 @@
 import { Inject, Optional } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 import { LockUsageError } from '../core/api/errors.js';
+import type { LockManager } from '../core/manager/lock-manager.js';
 import { currentLockRequest } from './lock-request.js';
 import { LockService } from './lock.service.js';
 
@@ -33,17 +34,23 @@ export function injectService(prototype: object): void {
   Optional()(prototype, INJECTED);
 }
 
+/** Gives an instance its locks by hand, where Nest would have injected them. */
+export function bindService(instance: object, locks: LockManager): void {
+  Object.defineProperty(instance, INJECTED, { value: locks, configurable: true, writable: true });
+}
+
 /** The `LockService` of the app that `instance` belongs to. `method` names the caller in the error. */
-export function findService(instance: object | undefined, method: string): LockService {
+export function findService(instance: object | undefined, method: string): LockManager {
   const locks =
-    (instance as { [INJECTED]?: LockService } | undefined)?.[INJECTED] ??
+    (instance as { [INJECTED]?: LockManager } | undefined)?.[INJECTED] ??
     (instance && findOwner(instance)?.locks) ??
     currentLockRequest()?.locks;
   if (locks) return locks;
   throw new LockUsageError(
     `${method} is @Locked, but no LockService was found for it, so it did not run. ` +
       'Import RedisLockModule.forRoot() in the app, and call the method on an instance that Nest provides: ' +
-      'not on one made with `new`, not detached from its instance, and not from the constructor',
+      'not on one made with `new`, not detached from its instance, and not from the constructor. ' +
+      'In a unit test, use bindLocks from nestjs-redis-lock/testing',
   );
 }
 

@@ -4,7 +4,7 @@ import ts from 'typescript';
 
 const PRELUDE = `
   import { applyDecorators, Body, type ExecutionContext, Param, Post } from '@nestjs/common';
-  import { Locked } from 'nestjs-redis-lock';
+  import { type LockBusyError, Locked } from 'nestjs-redis-lock';
   import { type Observable, of } from 'rxjs';
   interface Order { userId: string }
   type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
@@ -45,6 +45,31 @@ const accepted = {
     find(id: string): Promise<string>;
     find(id: number): Promise<number>;
     @Locked({ key: ([id]) => String(id) }) async find(id: string | number) { return id; }`,
+  'a key function of the instance, with its private members': `
+    constructor(private readonly tenant: string) {}
+    @Locked({ key: ([sku], _, self) => exactly<Subject>()(self) + self.tenant + sku }) async place(sku: string) {}`,
+  'options for each call': `
+    limit = 3;
+    @Locked({ key: 'k', options: ([, signal], context, self) => ({
+      signal, limit: self.limit, mode: exactly<ExecutionContext | undefined>()(context) ? 'read' : 'write',
+    }) })
+    async place(sku: string, signal: AbortSignal) {}`,
+  "an onBusy that gives the method's result": `
+    @Locked({ key: 'k', onBusy: (error, [sku], self) => ({
+      status: 'busy', why: exactly<LockBusyError>()(error) + exactly<string>()(sku) + exactly<Subject>()(self),
+    }) })
+    async place(sku: string): Promise<{ status: 'done' | 'busy'; why?: string }> { return { status: 'done' }; }`,
+  'an async onBusy on an unannotated method': `@Locked({ key: 'k', onBusy: async () => 0 }) async count() { return 1; }`,
+  'an onBusy that throws': `@Locked({ key: 'k', onBusy: (error) => { throw error; } }) async count() { return 1; }`,
+  'an onBusy that calls another method': `
+    cached() { return 0; }
+    @Locked({ key: 'k', onBusy: (_, __, self) => self.cached() }) async count() { return 1; }`,
+  'an onBusy that gives an Observable': `
+    @Locked({ key: 'k', onBusy: () => of(0) }) watch(): Observable<number> { return of(1); }`,
+  'explicit arguments': `@Locked<[string]>({ key: ([sku]) => sku }) async place(sku: string) {}`,
+  'composition with an annotated instance': `
+    tenant = 'acme';
+    @(applyDecorators(Locked({ key: (_, __, self: Subject) => self.tenant }))) async place(sku: string) {}`,
   'composition with applyDecorators': `@(applyDecorators(Post(), Locked({ key: 'k' }))) async place(sku: string) {}`,
 };
 
@@ -71,6 +96,15 @@ const refused: Record<string, [source: string, complaint: RegExp]> = {
   'a property': [`@Locked({ key: 'k' }) place = async () => {};`, /signature of property decorator/],
   'a signal': [`@Locked({ key: 'k', signal: AbortSignal.abort() }) async place() {}`, /'signal' does not exist/],
   'an unknown onBusy': [`@Locked({ key: 'k', onBusy: 'retry' }) async place() {}`, /"retry"/],
+  'a member that the instance lacks': [
+    `@Locked({ key: (_, __, self) => self.tenant }) async place() {}`,
+    /'tenant' does not exist on type 'Subject'/,
+  ],
+  'an onBusy with another result': [
+    `@Locked({ key: 'k', onBusy: () => 'busy' }) async count() { return 1; }`,
+    /'string' is not assignable to type 'number/,
+  ],
+  'async options': [`@Locked({ key: 'k', options: async () => ({ ttl: 500 }) }) async place() {}`, /Promise</],
   'a missing key': [`@Locked({ ttl: '5s' }) async place() {}`, /'key' is missing/],
 };
 
