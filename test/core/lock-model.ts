@@ -7,6 +7,8 @@ interface Visit {
   readonly mode: 'read' | 'write';
   /** The calls that this one is nested in, innermost first. */
   readonly ancestors: Visit[];
+  /** Whether it is reentrant, and somebody awaits it by now. */
+  mayReenter?: boolean;
   lock?: Lock;
 }
 
@@ -26,7 +28,7 @@ export class LockModel {
     // A call that enters with its signal aborted has been told, and is promised nothing.
     for (const key of lock.signal.aborted ? [] : visit.keys) {
       const others = [...this.inside].filter((other) => other.keys.includes(key) && !other.lock!.signal.aborted);
-      const strangers = others.filter((other) => !visit.ancestors.includes(other));
+      const strangers = others.filter((other) => !(visit.mayReenter && visit.ancestors.includes(other)));
       if (strangers.some(({ mode }) => mode === 'write' || visit.mode === 'write')) {
         this.violations.push(`overlap on ${key}`);
       }

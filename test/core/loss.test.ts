@@ -46,3 +46,11 @@ test('release rejects for a loss that nobody has seen, but not for one that the 
   await expect(unseen.release()).rejects.toBeInstanceOf(LockLostError);
   await expect(seen.release()).resolves.toBeUndefined();
 });
+
+test('simulateLoss reaches a holder whose grant is still on its way', async () => {
+  let aborted = true;
+  const work = fixture.locks.withLock('k', ({ signal }) => losing.then(() => ({ aborted } = signal)));
+  const losing = fixture.store.simulateLoss('k');
+  await expect(work).rejects.toBeInstanceOf(LockLostError);
+  expect(aborted).toBe(true);
+});

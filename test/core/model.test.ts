@@ -1,10 +1,7 @@
-import { createHook } from 'node:async_hooks';
-import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { InMemoryLockStore } from 'nestjs-redis-lock/testing';
+import { InMemoryLockStore, ManualClock } from 'nestjs-redis-lock/testing';
 import { startApp } from '../support/app.js';
-import { waitFor } from '../support/wait-for.js';
 import { LockModel } from './lock-model.js';
 
 const KEYS = ['x', 'y', 'z'];
@@ -18,6 +15,7 @@ const { call } = fc.letrec((tie) => ({
       mode: fc.constantFrom('write', 'write', 'read'),
       wait: fc.constantFrom(0, 10, 60, 200),
       ttl: fc.constantFrom(100, 60_000),
+      reentrant: fc.constantFrom(true, true, false),
       renew: fc.constantFrom(true, true, false),
       minHold: sometimes(fc.constant(15)),
       maxHold: sometimes(fc.constant(100)),
@@ -25,6 +23,7 @@ const { call } = fc.letrec((tie) => ({
     abortAfter: sometimes(moment),
     stay: fc.constantFrom(0, 0, 1, 10, 110),
     throws: fc.boolean(),
+    awaitAfter: moment,
     awaitsNested: fc.boolean(),
     nested: fc.oneof({ maxDepth: 2 }, fc.constant([]), fc.array(tie('call'), { maxLength: 2 })),
   }),
@@ -35,10 +34,9 @@ const scenario = fc.record({
   losses: fc.array(fc.record({ at: moment, key: fc.constantFrom(...KEYS) }), { maxLength: 2 }),
 });
 
-const delay = async (milliseconds) => milliseconds && sleep(milliseconds);
-
 /** Makes one call and those nested in it, and tells the model of each entry and each outcome. */
-async function play(locks, model, { keys, options, abortAfter, stay, throws, awaitsNested, nested }, parent?) {
+async function play(stage, { keys, options, abortAfter, stay, throws, awaitAfter, awaitsNested, nested }, parent?) {
+  const { locks, model, delay } = stage;
   const controller = new AbortController();
   if (abortAfter !== undefined) void delay(abortAfter).then(() => controller.abort());
   const own = new Error('own');
@@ -46,58 +44,57 @@ async function play(locks, model, { keys, options, abortAfter, stay, throws, awa
   let children;
   const work = async (lock) => {
     model.enter(visit, lock);
-    children = Promise.all(nested.map((child) => play(locks, model, child, visit)));
+    children = Promise.all(nested.map((child) => play(stage, child, visit)));
     await delay(stay);
     if (awaitsNested) await children;
     model.leave(visit);
     if (throws) throw own;
   };
   const nameOf = (error) => (error === own ? 'threw' : error === controller.signal.reason ? 'aborted' : error.code);
-  const outcome = await locks
-    .withLock(keys, { ...options, signal: controller.signal }, work)
-    .then(() => 'done', nameOf);
-  model.settle(visit, outcome, throws);
+  const ended = locks.withLock(keys, { ...options, signal: controller.signal }, work).catch(nameOf);
+  if (awaitAfter) await delay(awaitAfter);
+  visit.mayReenter = options.reentrant;
+  model.settle(visit, (await ended) ?? 'done', throws);
   await children;
 }
 
-/** The timers made from now on that have neither fired nor been cleared, whether or not they keep the process alive. */
-function trackTimers() {
-  const live = new Set();
-  const hook = createHook({ init: (id, type) => type === 'Timeout' && live.add(id), destroy: (id) => live.delete(id) });
-  hook.enable();
-  return { count: () => setImmediate().then(() => live.size), [Symbol.dispose]: () => hook.disable() };
+/** Counts the timers that have neither fired nor been cancelled. */
+class CountingClock extends ManualClock {
+  readonly pending = new Set();
+
+  override setTimeout(fn, ms) {
+    const timeout = super.setTimeout(() => (this.pending.delete(timeout), fn()), ms);
+    this.pending.add(timeout);
+    return { ...timeout, cancel: () => (this.pending.delete(timeout), timeout.cancel()) };
+  }
 }
 
 test('random acquires, nesting, aborts, timeouts and losses keep to the model and leave nothing behind', async () => {
-  using timers = trackTimers();
-  const [outcomes, everyApp] = [new Set(), []];
-  // The scenarios run on the real clock, so many run side by side, each seed on a store of its own.
-  const checkSeed = async (seed) => {
-    const store = new InMemoryLockStore();
-    const apps = await Promise.all([1, 2].map(() => startApp({ store, shutdownTimeout: '1h' })));
-    everyApp.push(...apps);
-    const property = fc.asyncProperty(scenario, async ({ calls, losses }) => {
-      const model = new LockModel();
-      await Promise.all([
-        ...calls.map(({ at, app, call }) => delay(at).then(() => play(apps[app].locks, model, call))),
-        ...losses.map(({ at, key }) => sleep(at).then(() => store.simulateLoss(key))),
-      ]);
-      expect(model.violations).toEqual([]);
-      for (const outcome of model.outcomes) outcomes.add(outcome);
-      for (const key of KEYS) {
-        expect((await apps[0].locks.inspect(key)).waiting).toBe(0);
-        // Only a minHold may keep a key now, and only for a moment.
-        await waitFor(async () => (await apps[0].locks.inspect(key)).holders.length === 0, 1000);
-      }
-    });
-    await fc.assert(property, { seed, numRuns: 12, interruptAfterTimeLimit: 40_000, markInterruptAsFailure: true });
-  };
-  await Promise.all(Array.from({ length: 30 }, (_, seed) => checkSeed(seed)));
+  const outcomes = new Set();
+  const clock = new CountingClock();
+  const delay = async (ms) => ms && new Promise((resolve) => clock.setTimeout(resolve, ms));
+  const store = new InMemoryLockStore({ clock });
+  const apps = await Promise.all([1, 2].map(() => startApp({ store, shutdownTimeout: '1h' })));
+
+  const property = fc.asyncProperty(scenario, async ({ calls, losses }) => {
+    const model = new LockModel();
+    const played = Promise.all([
+      ...calls.map(({ at, app, call }) => delay(at).then(() => play({ ...apps[app], model, delay }, call))),
+      ...losses.map(({ at, key }) => delay(at).then(() => store.simulateLoss(key))),
+    ]);
+    // Far less than the longer ttl, so a lease that was left to run out fails this.
+    await clock.advance('5s');
+    await played;
+    expect(model.violations).toEqual([]);
+    for (const outcome of model.outcomes) outcomes.add(outcome);
+    for (const key of KEYS) expect(await apps[0].locks.inspect(key)).toMatchObject({ holders: [], waiting: 0 });
+    expect(clock.pending.size).toBe(0);
+  });
+  await fc.assert(property, { seed: 1, numRuns: 1000 });
 
   expect(outcomes).toEqual(new Set(['done', 'threw', 'aborted', 'LOCK_BUSY', 'LOCK_LOST', 'LOCK_USAGE']));
-  await waitFor(async () => (await timers.count()) === 0, 5000);
-  // An app that still knew of a holder or a waiter would take an hour to close.
-  await Promise.all(everyApp.map((app) => app.close()));
+  // An app that still knew of a holder or a waiter would never close, since its time stands still.
+  await Promise.all(apps.map((app) => app.close()));
 }, 60_000);
 
 test('the model objects to two writers at once, and to a token that falls', () => {

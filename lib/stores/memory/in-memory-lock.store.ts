@@ -37,11 +37,15 @@ export class InMemoryLockStore extends LockStore {
 
   /** Takes the key from its holders, as a fault in Redis would. Their signals have aborted when this resolves. */
   async simulateLoss(key: string): Promise<void> {
-    this.update(key, (record) => {
-      const holders = [...record.holders.values()];
+    const holders = this.update(key, (record) => {
+      const lost = [...record.holders.values()];
       record.holders.clear();
-      for (const holder of holders) holder.wake();
+      for (const holder of lost) holder.wake();
+      return lost;
     });
+    // A holder whose grant was still on its way had no lease to check at the first call.
+    await Promise.resolve();
+    for (const holder of holders) holder.wake();
     await Promise.resolve();
   }
 

@@ -1,9 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
 import { LockBusyError } from 'nestjs-redis-lock';
 import { DOORS } from '../doors.js';
 import { Room } from '../room.js';
-import { expectFree, expectHeld, freshKey, type Site } from '../site.js';
+import { expectFree, expectHeld, freshKey, queued, type Site } from '../site.js';
 
 export function exclusion(site: Site): void {
   describe.each(DOORS)('through %s', (_name, enter) => {
@@ -75,7 +74,7 @@ export function exclusion(site: Site): void {
     expect(await site.a.locks.tryAcquire(key)).toBeNull();
     expect(await site.b.locks.tryAcquire(key)).toBeNull();
     const patient = site.b.locks.tryAcquire(key, { wait: '10s' });
-    await sleep(20);
+    await queued(site, key);
     await lock!.release();
     await using next = await patient;
     expect(next!.token).toBeGreaterThan(lock!.token);

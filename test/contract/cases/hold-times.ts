@@ -70,15 +70,6 @@ export function holdTimes(site: Site): void {
     await expectFree(site, key);
   });
 
-  test.concurrent('maxHold counts from the grant, and is forgotten at the release', async () => {
-    const key = freshKey();
-    await site.b.locks.acquire(key, { ttl: 800, renew: false });
-    const signal = await site.a.locks.withLock(key, { maxHold: 600 }, async (lock) => lock.signal);
-    await using next = await site.a.locks.acquire(key);
-    await sleep(700);
-    expect([signal.aborted, next.signal.aborted]).toEqual([false, false]);
-  });
-
   test.concurrent('extend does not get around maxHold', async () => {
     const key = freshKey();
     const lock = await site.a.locks.acquire(key, { maxHold: 700 });

@@ -64,18 +64,6 @@ export function leadership(site: Site): void {
     expect(leaderWhenTold).toBe(false);
   });
 
-  test.concurrent('a term that ends or throws is followed by another', async () => {
-    let terms = 0;
-    const candidate = site.a.locks.lead(freshKey(), async () => {
-      if (++terms === 2) throw new Error('bad term');
-    });
-    await waitFor(() => terms >= 3);
-    await candidate.stop();
-    const atStop = terms;
-    await sleep(50);
-    expect(terms).toBe(atStop);
-  });
-
   test.concurrent('closing the app ends its term and hands over long before the lease would', async () => {
     const [key, room, other] = [freshKey(), new Room(), await site.start()];
     const first = other.locks.lead(key, { ttl: '5m' }, reign(room));

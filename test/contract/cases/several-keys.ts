@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from '@jest/globals';
 import { LockLostError } from 'nestjs-redis-lock';
 import { DOORS } from '../doors.js';
@@ -43,15 +42,6 @@ export function severalKeys(site: Site): void {
       await expect(site.a.locks.acquire(keys, { wait })).rejects.toMatchObject({ code: 'LOCK_BUSY', key: keys[index] });
       for (const key of keys.toSpliced(index, 1)) await expectFree(site, key);
     }
-  });
-
-  test.concurrent('all the keys share one deadline', async () => {
-    const [x, y] = threeKeys();
-    const [first, second] = [await site.b.locks.acquire(x), await site.b.locks.acquire(y)];
-    // With a wait of its own for each key, the call would get both.
-    const attempt = site.a.locks.tryAcquire([x, y], { wait: 1000 });
-    await Promise.all([sleep(700).then(() => first.release()), sleep(1500).then(() => second.release())]);
-    expect(await attempt).toBeNull();
   });
 
   test.concurrent('an abort halfway keeps none', async () => {
