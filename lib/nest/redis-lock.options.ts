@@ -47,7 +47,9 @@ export function checkModuleOptions(options: RedisLockOptions): RedisLockOptions 
   if (options.mapError !== undefined && typeof options.mapError !== 'function') {
     throw new LockUsageError(`mapError must be a function of the lock error, but got ${inspect(options.mapError)}`);
   }
-  return options;
+  // An unset variable gives an empty string. Only for `prefix` is that a value.
+  const given = NAMES.map((name) => [name, Reflect.get(options, name) as unknown] as const);
+  return Object.fromEntries(given.filter(([name, value]) => value !== undefined && (value !== '' || name === 'prefix')));
 }
 
 const firstOptions = new WeakMap<object, RedisLockOptions>();

@@ -8,7 +8,11 @@ import { TransientError } from './connection/redis-error.js';
 import type { Primary } from './primary.js';
 import { Verb } from './protocol/codes.js';
 import { NO_CLAIM, Operation } from './protocol/operation.js';
+import { homeKey } from './recovery/roster-client.js';
 import type { Topology } from './topology/topology.js';
+
+/** The tags {1} to {3} fall into the three quarters of the slots that the roster's {0} does not. */
+const OTHER_SLOTS = [1, 2, 3];
 
 /** Whether one Redis can grant locks, at boot and whenever the app asks. */
 export class Health {
@@ -26,6 +30,7 @@ export class Health {
       let problems = this.problems();
       if (problems.length === 0 && subscribing() && now() < deadline) continue;
       if (problems.length === 0) problems = await this.probeAll();
+      if (problems.length === 0) problems = await this.probeOtherSlots();
       const fault = problems.find((problem) => problem instanceof LockUsageError);
       if (fault) throw fault;
       if (problems.some((problem) => problem instanceof TransientError) && now() < deadline) continue;
@@ -49,9 +54,16 @@ export class Health {
     return errors.filter((error) => error !== undefined);
   }
 
-  /** Takes and releases a real lock, in the slot of the primary's roster. */
-  private async probe(primary: Primary): Promise<Error | undefined> {
-    const key = `${primary.roster.home}:probe:${primary.name}:${++this.probes}`;
+  /** An endpoint that is a Cluster in disguise may serve the roster's slot, and redirect the others. */
+  private async probeOtherSlots(): Promise<Error[]> {
+    const { redirect, primaries } = this.topology;
+    const errors = await Promise.all(redirect ? [] : OTHER_SLOTS.map((index) => this.probe(primaries[0]!, homeKey(this.prefix, index))));
+    return errors.filter((error) => error !== undefined);
+  }
+
+  /** Takes and releases a real lock, by default in the slot of the primary's roster. */
+  private async probe(primary: Primary, home = primary.roster.home): Promise<Error | undefined> {
+    const key = `${home}:probe:${primary.name}:${++this.probes}`;
     const run = <A>(verb: Verb, ms: number): Promise<A> =>
       new Promise((done) => primary.submit(new Operation(verb, key, { ...NO_CLAIM, kind: 'write' }, ms, done)));
     const grant = await run<AcquireAnswer>(Verb.acquire, REQUEST_TTL);

@@ -84,6 +84,7 @@ export class Primary<A extends PrimaryAuthority = PrimaryAuthority> implements S
       greet: (socket) => greet(socket, place.shard !== undefined),
       up: (greeting, dialledAt) => this.up(greeting, dialledAt),
       down: (error) => this.down(error),
+      warn: (message) => context.client.logger.warn(message),
     });
     this.roster = new RosterClient(context.prefix, this.name, place.shard);
     this.authority = place.authority(this);
@@ -205,7 +206,7 @@ export class Primary<A extends PrimaryAuthority = PrimaryAuthority> implements S
     const socket = link.client;
     this.probed = this.member.state.epoch;
     link
-      .request((client) => roster.sharesScripts(client))
+      .request((client) => roster.sharesScripts(client, this.probed))
       .then((shares) => (this.dispatcher.sharesScripts = shares && link.client === socket), ignore);
   }
 

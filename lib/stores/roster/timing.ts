@@ -110,6 +110,11 @@ export const PING = 4 * HEARTBEAT;
 
 /** How often `credentials` is asked again. Two failures in a row still leave a 15-minute token valid. */
 export const REAUTHENTICATE = 4 * 60_000;
+export const REAUTHENTICATE_RETRY = REAUTHENTICATE / 16;
+
+/** How long `credentials` may take, and how long a read-back waits for it before it uses the last answer. */
+export const CREDENTIALS_TIMEOUT = DIAL_TIMEOUT - 1000;
+export const CREDENTIALS_PATIENCE = REDIAL / 3;
 
 /** The longest that Redis can delay the boot. BOOT_TIMEOUT > NEWCOMER_WAIT. */
 export const BOOT_TIMEOUT = 3000;

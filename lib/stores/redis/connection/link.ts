@@ -2,12 +2,12 @@ import { performance } from 'node:perf_hooks';
 import { clearTimeout, setTimeout } from 'node:timers';
 import type { Redis } from 'ioredis';
 import { LockUsageError } from '../../../core/api/errors.js';
-import { now } from '../../../core/runtime/clock.js';
+import { now, systemClock, type Timeout } from '../../../core/runtime/clock.js';
 import { detached } from '../../../core/runtime/detached.js';
 import { REQUEST_TTL } from '../../../core/store/lock-store.js';
-import { RECONNECT, REDIAL, REFUSED_RECONNECT } from '../../roster/timing.js';
+import { REAUTHENTICATE, REAUTHENTICATE_RETRY, RECONNECT, REDIAL, REFUSED_RECONNECT } from '../../roster/timing.js';
 import { Dial, type Target } from './dial.js';
-import { sanitized, TransientError } from './redis-error.js';
+import { CredentialsError, sanitized, TransientError } from './redis-error.js';
 
 interface LinkOwner<Greeting> {
   /** Where to connect now, if that is known. */
@@ -16,6 +16,9 @@ interface LinkOwner<Greeting> {
   greet?(client: Redis): Promise<Greeting>;
   up?(greeting: Greeting, dialledAt: number): void;
   down?(error: Error): void;
+  warn?(message: string): void;
+  /** A subscriber cannot send AUTH, so it renews its password with a new socket, and then closes the old one. */
+  readonly subscribes?: boolean;
 }
 
 /**
@@ -31,6 +34,7 @@ export class Link<Greeting = unknown> {
   private readonly dials = new Set<Dial>();
   private timer: NodeJS.Timeout | undefined;
   private timerAt = Infinity;
+  private renewal: Timeout | undefined;
   private closed = false;
   private failures = 0;
   private pending = 0;
@@ -82,6 +86,7 @@ export class Link<Greeting = unknown> {
   /** Abandons the socket and every attempt, and connects again. */
   drop(cause: Error): void {
     this.abortAll();
+    this.renewal?.cancel();
     this.client = undefined;
     this.fail(sanitized(cause));
   }
@@ -99,7 +104,8 @@ export class Link<Greeting = unknown> {
   private fail(error: Error): void {
     this.error = error;
     if (this.closed) return;
-    const delay = error instanceof LockUsageError ? REFUSED_RECONNECT : Math.min(2 * 2 ** this.failures, RECONNECT);
+    const longest = error instanceof CredentialsError ? REFUSED_RECONNECT : RECONNECT;
+    const delay = error instanceof LockUsageError ? REFUSED_RECONNECT : Math.min(2 * 2 ** this.failures, longest);
     this.failures++;
     this.timerAt = Infinity;
     this.schedule(performance.now() + delay * (1 + Math.random() / 3));
@@ -147,6 +153,23 @@ export class Link<Greeting = unknown> {
     this.client = opened.client;
     this.failures = this.pending = 0;
     this.patience = REQUEST_TTL;
+    this.renewAfter(REAUTHENTICATE, dial);
     owner.up?.(opened.greeting as Greeting, dialledAt);
+  }
+
+  private renewAfter(ms: number, dial: Dial): void {
+    this.renewal?.cancel();
+    if (!dial.expires) return;
+    this.renewal = systemClock.setTimeout(() => void this.renew(dial, ms === REAUTHENTICATE_RETRY), ms);
+    this.renewal.unref();
+  }
+
+  /** Services end a connection whose token has expired. A failure here keeps the socket, which may have hours left. */
+  private async renew(dial: Dial, repeated: boolean): Promise<void> {
+    const { owner } = this;
+    const error = await (owner.subscribes ? this.connect() : dial.reauthenticate()).catch(sanitized);
+    if (!this.dials.has(dial)) return;
+    if (error && !repeated) owner.warn?.(`The connection to Redis could not log in again, and keeps trying: ${error.message}`);
+    this.renewAfter(error || owner.subscribes ? REAUTHENTICATE_RETRY : REAUTHENTICATE, dial);
   }
 }

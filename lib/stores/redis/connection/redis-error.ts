@@ -3,13 +3,16 @@ import { LockUsageError } from '../../../core/api/errors.js';
 /** Nothing is wrong so far: the answer is still to come. */
 export class TransientError extends Error {}
 
+/** The `credentials` function has failed, which may pass. */
+export class CredentialsError extends Error {}
+
 const MISCONFIGURED: readonly (readonly [RegExp, string])[] = [
-  [/^(WRONGPASS|NOAUTH)|invalid password/i, 'Redis refused the password. Check the username and password'],
+  [/^(WRONGPASS|NOAUTH)|invalid (username-)?password/i, 'Redis refused the password. Check the username and password'],
   [/^NOPERM|can't run this command|has no permissions/, "Redis denied a command or key. Extend the user's ACL"],
   [/DB index is out of range|SELECT is not allowed/, 'Redis refused the database number. Check `db`'],
   [/unknown command .time./i, 'This server has no TIME. If it is a Sentinel, use the options `sentinels` and `name`'],
   [/cluster support disabled/, 'This server is not a Cluster. Use the `redis` option'],
-  [/^(MOVED|ASK) /, 'This address belongs to a Cluster. Use the `cluster` option'],
+  [/^(ERR )?(MOVED|ASK) /, 'This address belongs to a Cluster. Use the `cluster` option'],
   [/No such master with that name/, 'Sentinel knows no primary of that name. Check `name`'],
 ];
 
@@ -44,7 +47,7 @@ export function scriptFailure(error: Error): Error {
 
 /** A copy that keeps only the message, since ioredis attaches the command, which for AUTH holds the password. */
 export function sanitized(error: Error): Error {
-  if (error instanceof LockUsageError || error instanceof TransientError) return error;
+  if (error instanceof LockUsageError || error instanceof TransientError || error instanceof CredentialsError) return error;
   const text = error.message || String((error as NodeJS.ErrnoException).code);
   const message = text.replace(/,? with args beginning with.*/s, '');
   const advice = MISCONFIGURED.find(([pattern]) => pattern.test(message))?.[1];

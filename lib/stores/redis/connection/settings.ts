@@ -1,17 +1,22 @@
-import { Redis, type Cluster, type ClusterNode, type ClusterOptions, type RedisOptions } from 'ioredis';
+import type { Cluster, ClusterNode, Redis, RedisOptions } from 'ioredis';
 import { LockUsageError } from '../../../core/api/errors.js';
 import { ClusterTopology } from '../topology/cluster.topology.js';
 import { SentinelTopology } from '../topology/sentinel.topology.js';
 import { SingleTopology } from '../topology/single.topology.js';
-import { nameOf, type Address, type Topology, type TopologyHost } from '../topology/topology.js';
+import { nameOf, type Topology, type TopologyHost } from '../topology/topology.js';
+import { ClusterNodes, type ClusterSource } from './cluster-nodes.js';
+import type { Login } from './credentials.js';
+import type { Target } from './dial.js';
+import { addressOf, withoutBlanks } from './options.js';
+import { parseUrl, toList } from './url.js';
+
+/** ioredis's options. The Sentinels may also be given as `'host:port'`, in an array or with commas. */
+export interface RedisSourceOptions extends Omit<RedisOptions, 'sentinels'> {
+  readonly sentinels?: string | readonly (string | NonNullable<RedisOptions['sentinels']>[number])[];
+}
 
 /** A URL, ioredis options (Sentinel included), or a client whose settings are borrowed. */
-export type RedisSource = string | RedisOptions | Redis | Cluster;
-
-export interface ClusterSource extends ClusterOptions {
-  /** Some of the Cluster's nodes: `'host:port'`, a URL, or `{ host, port }`. The rest are discovered. */
-  readonly nodes: readonly ClusterNode[];
-}
+export type RedisSource = string | RedisSourceOptions | Redis | Cluster;
 
 /** One Redis, checked but not yet connected. */
 export interface Deployment {
@@ -22,82 +27,67 @@ export interface Deployment {
   open(host: TopologyHost): Topology;
 }
 
+const SENTINEL_PORT = 26_379;
+
 // No message here shows the value, which may hold a password.
-export function toDeployment(source: RedisSource, option: string): Deployment {
-  if (typeof source === 'object' && source !== null && 'duplicate' in source) {
-    if (!source.isCluster) return fromOptions((source as Redis).options, option);
-    const { options, startupNodes: nodes } = source as unknown as {
-      options: ClusterOptions;
-      startupNodes: ClusterNode[];
-    };
-    return toClusterDeployment({ ...options, nodes }, option);
-  }
-  if (typeof source === 'string') return fromOptions(parseUrl(source, option), option);
+export function toDeployment(source: RedisSource, option: string, login: Login | undefined): Deployment {
+  if (typeof source === 'string') return fromOptions(parseUrl(source, option), option, login);
   if (typeof source !== 'object' || source === null || Array.isArray(source)) {
     throw new LockUsageError(`${option} must be a redis:// URL, ioredis options or an ioredis client`);
   }
-  return fromOptions(source, option);
+  refuseNodeRedis(source, option);
+  if (!('duplicate' in source)) return fromOptions(source, option, login);
+  if (source.isCluster) return toClusterDeployment(source as Cluster, option, login);
+  const client = source as Redis;
+  return fromOptions(client.options, option, login ?? { current: async () => client.options });
 }
 
-export function toClusterDeployment(source: ClusterSource, option: string): Deployment {
-  if (!Array.isArray(source.nodes) || source.nodes.length === 0) {
-    throw new LockUsageError(`${option} must be { nodes: ['host:port', ...] }, with at least one node`);
-  }
-  const nodes = source.nodes.map((node: ClusterNode): RedisOptions => {
-    if (typeof node === 'object' && node !== null) return node;
-    const text = typeof node === 'number' ? `127.0.0.1:${node}` : String(node ?? '').trim();
-    return parseUrl(text.includes('://') ? text : `redis://${text}`, `Each of ${option}.nodes`);
-  });
-  const seeds = nodes.map((node) => addressOf(node, `Each of ${option}.nodes`));
-  // What the first node's URL says of the password and TLS holds for the nodes that are discovered too.
-  const { username, password, tls } = nodes[0]!;
-  const options: RedisOptions = { username, password, tls, ...source.redisOptions, natMap: source.natMap };
+export function toClusterDeployment(given: ClusterSource | Cluster, option: string, login: Login | undefined): Deployment {
+  refuseNodeRedis(given, option);
+  const borrowed = typeof given === 'object' && 'duplicate' in given;
+  const source = (): ClusterSource =>
+    borrowed ? { ...given.options, nodes: Reflect.get(given, 'startupNodes') as ClusterNode[] } : given;
+  const nodes = new ClusterNodes(source, option, login ?? (borrowed ? 'borrowed' : undefined));
+  const { keyPrefix, redisOptions } = source();
   return {
-    name: nameOf(seeds[0]!),
-    keyPrefix: String(source.keyPrefix ?? options.keyPrefix ?? ''),
+    name: nameOf(nodes.addresses[0]!),
+    keyPrefix: String(keyPrefix || redisOptions?.keyPrefix || ''),
     clustered: true,
-    open: (host) => new ClusterTopology(seeds, (address) => ({ ...options, ...address }), host),
+    open: (host) => new ClusterTopology(nodes.addresses, (address) => nodes.targetAt(address), host),
   };
 }
 
-function fromOptions(given: RedisOptions, option: string): Deployment {
-  const options = { ...given };
+function refuseNodeRedis(source: unknown, option: string): void {
+  if (typeof source !== 'object' || source === null || !('isOpen' in source)) return;
+  throw new LockUsageError(
+    `${option} is a client of the "redis" package (node-redis), and this library connects with ioredis. ` +
+      "Give the server's address in its place: redis: 'redis://host:6379', or cluster: { nodes: ['host:6379'] }",
+  );
+}
+
+function fromOptions(given: RedisSourceOptions, option: string, login: Login | undefined): Deployment {
+  const { sentinels: listed, ...rest } = withoutBlanks(given);
+  const options: Target = { ...rest, login };
   const common = { keyPrefix: String(options.keyPrefix ?? ''), clustered: false };
-  if (options.db != null && !/^\d+$/.test(String(options.db)))
-    throw new LockUsageError(`${option} has a bad database number`);
-  if (!options.sentinels) {
-    const name = options.path ?? nameOf(addressOf(options, option));
-    return { ...common, name, open: (host) => new SingleTopology(options, host) };
+  if (!/^\d+$/.test(String(options.db ?? 0).trim())) throw new LockUsageError(`${option} has a bad database number`);
+  if (options.family !== undefined) options.family = Number(options.family);
+  if (!listed) {
+    const address = options.path === undefined ? addressOf(given, option) : undefined;
+    const name = address ? nameOf(address) : options.path!;
+    return { ...common, name, open: (host) => new SingleTopology({ ...options, ...address }, host) };
   }
-  if (!options.name || !Array.isArray(options.sentinels) || options.sentinels.length === 0) {
+  const each = `Each of ${option}.sentinels`;
+  const sentinels = toList(listed).map((one) => addressOf(typeof one === 'string' ? parseSentinel(one, each) : one, each, SENTINEL_PORT));
+  if (!options.name || sentinels.length === 0) {
     throw new LockUsageError(`${option} needs both sentinels: [{ host, port }, ...] and the primary's name`);
   }
-  options.sentinels = options.sentinels.map((one) => ({
-    ...one,
-    ...addressOf(one, `Each of ${option}.sentinels`, 26_379),
-  }));
-  const name = `${options.name}@${nameOf(options.sentinels[0] as Address)}`;
-  return { ...common, name, open: (host) => new SentinelTopology(options, host) };
+  const name = `${options.name}@${nameOf(sentinels[0]!)}`;
+  return { ...common, name, open: (host) => new SentinelTopology({ ...options, sentinels }, host) };
 }
 
-/** A port alone means this machine. A host that is there but empty is a setting that failed to load. */
-function addressOf(options: Pick<RedisOptions, 'host' | 'port'>, option: string, usualPort = 6379): Address {
-  const host = options?.port !== undefined && !('host' in options) ? 'localhost' : options?.host;
-  if (typeof host !== 'string' || host === '' || host.includes('/')) {
-    throw new LockUsageError(`${option} needs a host name. A URL goes in place of the whole object`);
-  }
-  const port = Number(options.port ?? usualPort);
-  if (!Number.isInteger(port) || port < 1 || port > 65_535)
-    throw new LockUsageError(`${option} needs a port from 1 to 65535`);
-  return { host, port };
-}
-
-function parseUrl(text: string, option: string): RedisOptions {
-  const url = text.trim();
-  try {
-    if (/^rediss?:\/\//.test(url) && new URL(url).hostname) return new Redis(url, { lazyConnect: true }).options;
-  } catch {
-    // The parser's own error would repeat the URL.
-  }
-  throw new LockUsageError(`${option} must be a URL such as redis://host:6379, with any password percent-encoded`);
+/** Sentinels share their settings, so those of one URL would be dropped in silence. */
+function parseSentinel(text: string, option: string): RedisOptions {
+  const options = parseUrl(text, option, SENTINEL_PORT);
+  if (!options.tls && !options.password) return options;
+  throw new LockUsageError(`${option} must be 'host:port'. Give TLS as sentinelTLS, and the password as sentinelPassword`);
 }

@@ -25,6 +25,7 @@ export class WakeUps {
     const { prefix, clientName } = listener;
     const own = prefix + clientName;
     this.link = new Link({
+      subscribes: true,
       target: () => listener.target(),
       greet: async (socket) => {
         socket.on('message', (channel: string, message: string) => {

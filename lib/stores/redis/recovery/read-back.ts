@@ -70,7 +70,7 @@ export class ReadBackAuthority implements PrimaryAuthority {
   private async check(): Promise<void> {
     const { candidate, connectedAt } = this;
     const startedAt = (this.startedAt = now());
-    const dial = new Dial(candidate.target()!);
+    const dial = new Dial(candidate.target()!, true);
     this.dials.add(dial);
     const outcome = await dial.open((socket) => readBack(candidate, socket)).catch((error: Error) => error);
     dial.abort();

@@ -109,18 +109,20 @@ export class RosterClient {
   }
 
   /** Whether a script may have keys of different slots. A proxy may refuse that, or route by the first key alone. */
-  async sharesScripts(socket: Redis): Promise<boolean> {
+  async sharesScripts(socket: Redis, epoch: string): Promise<boolean> {
     if (this.shard || this.oneKey) return false;
     const probes = Array.from({ length: PROBES }, (_, index) =>
       socket.eval(READ_SCRIPT, 2, homeKey(this.prefix, index + 1), this.home),
     );
-    return (await Promise.all(probes).catch(() => [''])).every(Boolean);
+    // Another shard may have an old roster, from before the proxy's shards were changed.
+    return (await Promise.all(probes).catch(() => [''])).every((roster) => (roster as string).includes(epoch));
   }
 
   /** The `run_id` of the server behind another socket, and the sequence number of this instance's heartbeat there. */
   async readBack(socket: Redis): Promise<{ server: string; written: number }> {
     const identify = Number(this.abilities.identifies);
-    const [server, beat] = (await socket.eval(READ_BACK_SCRIPT, 1, `${this.home}:${this.name}`, identify)) as string[];
+    const { home, name, oneKey } = this;
+    const [server, beat] = (await socket.eval(READ_BACK_SCRIPT, oneKey ? 1 : 2, home, `${home}:${name}`, identify)) as string[];
     return { server: server!, written: parse<Beat>(beat)?.sequence ?? 0 };
   }
 }

@@ -120,14 +120,16 @@ return result
 
 /**
  * Shows, on another connection, whether that leads to the server of the instance's heartbeats. It writes, so that
- * a replica refuses it and WAIT has something to wait for. KEYS[1] is the heartbeat, and ARGV[1] says whether to ask INFO.
+ * a replica refuses it and WAIT has something to wait for. The roster comes first in KEYS, since a proxy may route
+ * by that key and ignore hash tags. The heartbeat follows, in KEYS or ARGV, and the last of ARGV says whether to ask INFO.
  *
  * Result: run_id, and the heartbeat.
  */
 export const READ_BACK_SCRIPT = /* lua */ `${WRITE}
-local info = ARGV[1] == '1' and redis.pcall('INFO', 'server')
-local beat = redis.call('GET', KEYS[1])
-if beat then write(KEYS[1], beat) end
+local info = ARGV[#ARGV] == '1' and redis.pcall('INFO', 'server')
+local key = KEYS[2] or ARGV[1]
+local beat = redis.call('GET', key)
+if beat then write(key, beat) end
 return { type(info) == 'string' and string.match(info, 'run_id:(%w+)') or '', beat or '' }
 `;
 

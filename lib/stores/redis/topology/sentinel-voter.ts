@@ -1,7 +1,8 @@
-import type { Redis, RedisOptions } from 'ioredis';
+import type { Redis } from 'ioredis';
 import { now } from '../../../core/runtime/clock.js';
 import { majorityTime } from '../../roster/majority.js';
 import { SENTINEL_SURVEY } from '../../roster/timing.js';
+import type { Target } from '../connection/dial.js';
 import { readInfo } from '../connection/info.js';
 import { Link } from '../connection/link.js';
 import { nameOf, throughNat, type Address } from './topology.js';
@@ -35,12 +36,14 @@ export class SentinelVoter {
 
   constructor(
     address: Address,
-    private readonly options: RedisOptions,
+    private readonly options: Target,
     private readonly onVote: () => void,
   ) {
     const { sentinelUsername: username, sentinelPassword: password, sentinelTLS: tls, family } = options;
+    // A password that reaches the primary over TLS must not reach a Sentinel in plain text.
+    const login = password || (options.tls && !tls) ? undefined : options.login;
     this.link = new Link({
-      target: () => ({ family, ...address, username, password, tls }),
+      target: () => ({ family, ...address, username, password, tls, login, loginOnDemand: login !== undefined }),
       greet: async (socket) => {
         this.id = (await readInfo(socket)).get('run_id') ?? nameOf(address);
         await this.ask(socket, true);
