@@ -10,8 +10,9 @@ export {
 export type { Leadership } from './core/api/leadership.js';
 export type { LockEvent } from './core/api/lock-events.js';
 export type { LockHandle } from './core/api/lock-handle.js';
+export type { ListedLock, LockHolder, LockInfo, LockOwner } from './core/api/lock-info.js';
 export type { Duration, LockOptions } from './core/api/lock-options.js';
-export { type LockInfo, LockStore } from './core/store/lock-store.js';
+export { LockStore } from './core/store/lock-store.js';
 export { LockHealthIndicator } from './nest/lock.health.js';
 export { LockInterceptor } from './nest/lock.interceptor.js';
 export { LockService } from './nest/lock.service.js';

@@ -1,6 +1,6 @@
 import { LockUsageError } from '../core/api/errors.js';
 import { lockMethod, type Method } from './locked-method.js';
-import { type Deferred, type LockedOptions, planLock } from './locked.options.js';
+import { type Deferred, labelled, type LockedOptions, planLock } from './locked.options.js';
 import { injectService } from './service-lookup.js';
 
 /** Fits a method of `Instance` that takes `Args` and returns `Result`. The compiler infers all three from the method. */
@@ -28,9 +28,9 @@ export function Locked<Args extends unknown[], Instance extends object = object,
       );
     }
     const method: Method = descriptor.value;
-    const name = `${prototype.constructor.name}.${String(property)}()`;
+    const name = `${prototype.constructor.name}.${String(property)}`;
     const returnType: unknown = Reflect.getOwnMetadata('design:returntype', prototype, property);
-    descriptor.value = disguise(lockMethod(method, name, plan, returnType), method);
+    descriptor.value = disguise(lockMethod(method, `${name}()`, labelled(plan, name), returnType), method);
     injectService(prototype);
   };
 }

@@ -4,7 +4,7 @@ import type { Observable } from 'rxjs';
 import { type LockBusyError, type LockKey, LockUsageError } from '../core/api/errors.js';
 import { invalidValue } from '../core/api/invalid-value.js';
 import { checkKey } from '../core/api/lock-key.js';
-import { checkOptions, type LockOptions } from '../core/api/lock-options.js';
+import { checkOptions, MAX_LABEL, type LockOptions } from '../core/api/lock-options.js';
 
 /** What a `@Locked` method returns: a synchronous one cannot wait for a lock. */
 export type Deferred = PromiseLike<unknown> | Observable<unknown>;
@@ -42,6 +42,11 @@ export interface LockPlan {
   readonly fixed: LockOptions;
   readonly perCall: LockedOptions['options'];
   readonly onBusy: ((error: LockBusyError, args: unknown[], instance: object) => unknown) | undefined;
+}
+
+/** `@Locked` labels a lock with its method, unless it is given a label. */
+export function labelled(plan: LockPlan, method: string): LockPlan {
+  return { ...plan, fixed: { ...plan.fixed, label: plan.fixed.label ?? method.slice(0, MAX_LABEL) } };
 }
 
 export function planLock(given: LockedOptions): LockPlan {

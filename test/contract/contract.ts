@@ -3,10 +3,13 @@ import type { RedisLockOptions } from 'nestjs-redis-lock';
 import type { TestServer } from '../support/server.js';
 import { waitFor } from '../support/wait-for.js';
 import { acquireStyles } from './cases/acquire-styles.js';
+import { cooldown } from './cases/cooldown.js';
 import { events } from './cases/events.js';
 import { exclusion } from './cases/exclusion.js';
+import { handOver } from './cases/hand-over.js';
 import { handle } from './cases/handle.js';
 import { holdTimes } from './cases/hold-times.js';
+import { holders } from './cases/holders.js';
 import { keyNames } from './cases/key-names.js';
 import { leadership } from './cases/leadership.js';
 import { lease } from './cases/lease.js';
@@ -35,6 +38,9 @@ const SUBJECTS = {
   'read-write': readWrite,
   semaphore,
   'minHold and maxHold': holdTimes,
+  cooldown,
+  'hand-over': handOver,
+  'who holds it': holders,
   leadership,
   operations,
   events,
@@ -87,6 +93,6 @@ export function contract(startStore: () => Promise<Store>, traits: Traits = { qu
 const isRoster = (key: string): boolean => key.includes('__roster__') && !key.includes(':probe:');
 
 async function isIdle({ locks }: Instance, key: string): Promise<boolean> {
-  const { holders, waiting } = await locks.inspect(key);
-  return holders.length + waiting === 0;
+  const info = await locks.inspect(key);
+  return info.holders.length + info.waiting === 0;
 }

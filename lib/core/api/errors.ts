@@ -1,3 +1,5 @@
+import type { LockOwner } from './lock-info.js';
+
 /** One key, or several that are locked together. */
 export type LockKey = string | readonly string[];
 
@@ -26,6 +28,8 @@ export abstract class LockError extends Error {
 export class LockBusyError extends LockError {
   override readonly name = 'LockBusyError';
   readonly code = 'LOCK_BUSY';
+  /** One of the holders, where known. */
+  holder: LockOwner | undefined;
 }
 
 /** Redis gave no usable answer in time, or the app is closing. */

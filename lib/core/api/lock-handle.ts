@@ -18,6 +18,11 @@ export interface LockHandle extends AsyncDisposable {
    * neither `signal` nor `assertHeld()` has reported.
    */
   release(): Promise<void>;
+  /**
+   * Ends this handle, and keeps the key taken for `ttl`, whatever becomes of this app. Resolves with a receipt, which
+   * `LockService.resume` turns into a handle in any instance, once.
+   */
+  handOver(ttl: Duration): Promise<string>;
   /** Runs `fn` inside this hold, so that it re-enters. */
   run<T>(fn: (lock: LockHandle) => T): T;
 }

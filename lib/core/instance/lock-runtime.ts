@@ -5,6 +5,7 @@ import { detached } from '../runtime/detached.js';
 import { TimerHeap } from '../runtime/timer-heap.js';
 import { newClientName } from '../store/client-name.js';
 import type { HeldClaim, LockLogger, LockStore, StoreClient, StoreConnection } from '../store/lock-store.js';
+import { LoopWatch } from './loop-watch.js';
 
 /** A key that this app instance holds or waits for. */
 export interface ActiveKey {
@@ -31,6 +32,7 @@ export class LockRuntime implements StoreClient {
   readonly deadlines: TimerHeap;
   /** Polls, renewals and retries. */
   readonly backgroundTimers: TimerHeap;
+  readonly loopWatch = new LoopWatch();
   private readonly keys = new Map<string, ActiveKey>();
   private state: 'open' | 'draining' | 'closing' | 'closed' = 'open';
   private opened: StoreConnection | undefined;

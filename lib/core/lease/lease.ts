@@ -3,7 +3,7 @@ import { sameLease, type ResolvedOptions } from '../api/lock-options.js';
 import type { LockRuntime } from '../instance/lock-runtime.js';
 import { List, type Linked } from '../runtime/list.js';
 import type { Timer } from '../runtime/timer-heap.js';
-import { TOKENS_PER_GRANT, type Kind, type LeaseAnswer } from '../store/lock-store.js';
+import { TOKENS_PER_GRANT, type Busy, type Kind, type LeaseAnswer } from '../store/lock-store.js';
 import { renewalInterval, renewalRetry, SHOW_TOKEN, TURN, validFor } from '../store/timing.js';
 import { release, warnOfFailure, type EndedClaim } from './release.js';
 import { Turn } from './turn.js';
@@ -15,8 +15,17 @@ export interface LeaseUser extends Linked<LeaseUser> {
   lose(error: LockLostError): void;
 }
 
+/** A claim that the store has granted. */
+export interface Grant extends EndedClaim {
+  readonly sentAt: number;
+  /** For a permit: how many tokens above its own it may use. */
+  readonly spares: number;
+  /** Whether others are known to want the key. */
+  readonly waited: boolean;
+}
+
 export interface LeaseOwner {
-  /** Offers the lease to the next local caller, and says whether one took it. */
+  /** Offers the lease to the local callers, and says whether it is kept for one. */
   pass(lease: Lease, time: number): boolean;
   vacated(lease: Lease, time: number): void;
 }
@@ -32,16 +41,22 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
   readonly key: string;
   readonly id: number;
   readonly kind: Kind;
+  readonly permits: number;
   readonly firstToken: number;
+  readonly contended: boolean;
   readonly strayUntil: number;
   /** A grant's `minHold` is spent on its first holder, so the lease has none to offer the next. */
   readonly minHold = 0;
+  label: string | undefined;
+  cooling = false;
   token: number;
   ttl: number;
   expiresAt = 0;
   keepUntil = 0;
   private readonly users = new List<LeaseUser>();
+  private readonly lastToken: number;
   private renews: boolean;
+  private cooldown = 0;
   private turn: Turn | undefined;
   private validUntil = 0;
   private lost: LockLostError | undefined;
@@ -56,8 +71,8 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
   constructor(
     readonly runtime: LockRuntime,
     private readonly owner: LeaseOwner,
-    grant: EndedClaim & { readonly sentAt: number },
-    renews: boolean,
+    grant: Grant,
+    options: ResolvedOptions,
     readonly turnStartedAt: number,
   ) {
     this.key = grant.key;
@@ -66,7 +81,11 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
     this.token = this.firstToken = grant.token;
     this.strayUntil = grant.strayUntil;
     this.ttl = grant.ttl;
-    this.renews = renews;
+    this.permits = grant.permits;
+    this.contended = grant.waited;
+    this.lastToken = grant.token + (grant.kind === 'write' ? TOKENS_PER_GRANT : grant.spares);
+    this.label = options.label;
+    this.renews = options.renew;
     this.confirm(grant.sentAt, this.ttl);
   }
 
@@ -85,6 +104,16 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
   /** Keeps the key taken until then, even if it is released earlier. */
   keepAtLeastUntil(time: number): void {
     this.keepUntil = Math.max(this.keepUntil, time);
+  }
+
+  /** From its release on, the key refuses everyone for this long. */
+  coolDown(ms: number): void {
+    this.cooldown = Math.max(this.cooldown, ms);
+  }
+
+  /** The lease as a caller sees it whom it keeps out. */
+  asBlocker(expiresIn: number): Busy {
+    return { status: 'busy', holder: this.runtime.name, label: this.label, cooling: this.cooling, expiresIn };
   }
 
   /** The loss, if any. It reads the clock, because after a stall the caller runs before the overdue timer. */
@@ -147,39 +176,60 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
     if (!this.ended) this.runtime.backgroundTimers.set(this, this.validUntil);
   }
 
-  /** Whether a caller with these options can take the lease over as it is. */
-  canPass(options: ResolvedOptions, time: number): boolean {
-    if (time >= (this.turn?.endsAt ?? this.turnStartedAt + TURN) || this.keepUntil > time) return false;
-    if (this.kind === 'read' || this.token >= this.firstToken + TOKENS_PER_GRANT) return false;
-    return sameLease(this, options) && options.renew === this.renews;
+  /** Whether its turn is still on, and it has a token for another caller. */
+  hasTurn(time: number): boolean {
+    const endsAt = this.turn?.endsAt ?? this.turnStartedAt + TURN;
+    return time < endsAt && this.keepUntil <= time && this.token < this.lastToken && !this.ended;
   }
 
-  /** Draws a new token for the first of this many waiters. Only an exclusive lease has tokens to spare. */
-  passOn(waiting: number, time: number): void {
+  /** Whether a caller with these options can take the lease over as it is. */
+  canPass(options: ResolvedOptions, time: number): boolean {
+    return this.hasTurn(time) && sameLease(this, options) && options.renew === this.renews;
+  }
+
+  /** Draws a new token for the first of this many waiters. */
+  passOn({ label }: ResolvedOptions, waiting: number, time: number): void {
     const { backgroundTimers, deadlines } = this.runtime;
+    this.label = label;
     if (this.token++ === this.firstToken) backgroundTimers.set(this, Math.min(this.dueAt, time + SHOW_TOKEN));
-    (this.turn ??= new Turn(deadlines, this.turnStartedAt)).passed(waiting, time);
+    // Other permits keep a semaphore's queue moving, so its callers are never held back.
+    if (this.kind === 'write') (this.turn ??= new Turn(deadlines, this.turnStartedAt)).passed(waiting, time);
   }
 
   /** Ends the holder's use: the lease passes to a local caller, or is released. `done` may be called at once. */
   finish(time: number, done: Ended): void {
     const inDoubt = this.doubt(time) !== undefined;
     if (this.loss(time)) return done(this.lost);
-    if (!inDoubt && this.owner.pass(this, time)) return done(undefined, this.turn);
+    if (this.cooldown > 0) {
+      this.cooling = true;
+      this.keepAtLeastUntil(time + this.cooldown);
+    } else if (!inDoubt && this.owner.pass(this, time)) return done(undefined, this.turn);
+    this.giveBack(time, done);
+  }
+
+  /** Releases a lease that nobody uses. */
+  giveBack(time: number, done?: Ended): void {
+    if (this.ended) return;
     this.end(time, (answer) => {
+      if (this.contended && done) this.runtime.loopWatch.returned(this.key);
       this.turn?.flush();
       if (answer.status === 'failed') warnOfFailure(this.runtime, this.key, answer);
       // Past the lease, a missing key only means that the release was slow: the work had ended in time.
       const lost = answer.status === 'gone' && this.runtime.clock.now() < this.validUntil;
-      done(lost ? this.lossError(REASONS.gone) : undefined);
+      done?.(lost ? this.lossError(REASONS.gone) : undefined);
     });
   }
 
+  /** Lets no waiting return of this turn be held back any longer. */
+  idle(): void {
+    this.turn?.passed(0, this.turnStartedAt);
+  }
+
   /** Ends the lease here but not in the store, where its claim goes on. */
-  detach(): void {
-    this.ended = true;
-    this.endDoubt?.();
-    this.runtime.backgroundTimers.cancel(this);
+  detach(time: number): void {
+    this.stop();
+    this.turn?.flush();
+    this.owner.vacated(this, time);
   }
 
   /** Tells every user first, and only then lets anyone else in. */
@@ -222,8 +272,14 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
     if (first && events.observed) events.emit({ type: 'renewal-failed', key: this.key, error });
   }
 
+  private stop(): void {
+    this.ended = true;
+    this.endDoubt?.();
+    this.runtime.backgroundTimers.cancel(this);
+  }
+
   private end(time: number, done?: (answer: LeaseAnswer) => void): void {
-    this.detach();
+    this.stop();
     release(this.runtime, this, time, done);
     this.owner.vacated(this, time);
   }

@@ -77,6 +77,10 @@ export class Acquisition implements LockRequest<Hold>, Router {
     return this.caller.selfWaitError(key);
   }
 
+  heldKeys(): readonly string[] {
+    return this.caller.heldKeys();
+  }
+
   private take(key: string, request: LockRequest<Hold>, time: number): void {
     const { caller } = this;
     const unawaited = caller.unawaited(key);
@@ -93,12 +97,13 @@ export class Acquisition implements LockRequest<Hold>, Router {
     const time = this.runtime.clock.now();
     const isFinal = options.wait === this.options.wait;
     const busyError = isFinal ? () => this.busyError(key) : undefined;
+    const heldKeys = (): readonly string[] => this.heldKeys();
     return new Promise((grant, reject) => {
-      this.take(key, { options, since: isFinal ? this.since : time, grant, reject, busyError }, time);
+      this.take(key, { options, since: isFinal ? this.since : time, grant, reject, busyError, heldKeys }, time);
     });
   }
 
-  private succeed(holds: readonly Hold[]): void {
+  succeed(holds: readonly Hold[]): void {
     const { key, runtime, context, caller } = this;
     const time = runtime.clock.now();
     const handle = new Handle(runtime, key, holds, this.options, time, context, caller.retainer);

@@ -69,6 +69,15 @@ export class Caller {
     return enclosingLink(this.runtime, this.scope) !== undefined;
   }
 
+  /** The keys of the locks that the call was made in. */
+  heldKeys(): string[] {
+    const keys = new Set<string>();
+    for (let link = enclosingLink(this.runtime, this.scope); link; link = enclosingLink(this.runtime, link.parent)) {
+      for (const key of [(link.lock as Handle).key].flat()) keys.add(key);
+    }
+    return [...keys];
+  }
+
   /** The calls, this one and those around it, that must become awaited before it may re-enter the key. */
   unawaited(key: string): AwaitWatch[] | undefined {
     const own = this.reentrant && enclosingLink(this.runtime, this.scope, key);

@@ -1,6 +1,6 @@
 import type { AsyncResource } from 'node:async_hooks';
 import type { Duration } from '../api/duration.js';
-import { LockLostError, type LockKey } from '../api/errors.js';
+import { LockLostError, LockUsageError, type LockKey } from '../api/errors.js';
 import { invalidValue } from '../api/invalid-value.js';
 import type { LockHandle } from '../api/lock-handle.js';
 import { toTtl, type ResolvedOptions } from '../api/lock-options.js';
@@ -12,6 +12,7 @@ import { runInside, type Scope } from '../reentrancy/scope.js';
 import { detached } from '../runtime/detached.js';
 import type { Timer } from '../runtime/timer-heap.js';
 import { MIN_SUBSCRIBE_TIME } from '../store/timing.js';
+import { handOver } from './hand-over.js';
 
 /** A loss is logged once, by whichever of the calls that share the lease is still running. */
 const logged = new WeakSet<LockLostError>();
@@ -21,6 +22,8 @@ const IN_DOUBT =
   'Avoid blocking it, or raise heartbeatTimeout';
 
 function ignore(): void {}
+
+const SHARED = 'cannot be handed over while a nested call shares it. Hand over the outermost handle, after the nested calls';
 
 /** One call's holds, as the caller sees them. Its own timer is `maxHold`. */
 export class Handle implements LockHandle, Timer {
@@ -38,6 +41,8 @@ export class Handle implements LockHandle, Timer {
   #lost: LockLostError | undefined;
   #told = false;
   #kept = false;
+  #succeeded = false;
+  #dismissed = false;
   /** For a handle from `acquire`: the request or job that it was given to, or null outside any. */
   #owner: object | null | undefined;
 
@@ -99,8 +104,23 @@ export class Handle implements LockHandle, Timer {
 
   async release(): Promise<void> {
     if (this.ended) return;
-    const loss = await this.end();
+    const loss = await this.end(true);
     if (loss && !this.#told && !this.#controller) throw loss;
+  }
+
+  async handOver(ttl: Duration): Promise<string> {
+    const ms = toTtl(ttl);
+    for (let doubt; !this.ended && (doubt = this.doubt()); ) await doubt;
+    this.assertHeld();
+    const shared = this.#holds.find((hold) => hold.shared);
+    if (shared) throw new LockUsageError(SHARED, { key: shared.key });
+    const { backgroundTimers, events, clock } = this.#runtime;
+    const held = clock.now() - this.grantedAt;
+    this.ended = true;
+    backgroundTimers.cancel(this);
+    const receipt = await handOver(this.#runtime, this.key, this.#holds.map(({ lease }) => lease), ms);
+    if (events.observed) events.emit({ type: 'released', key: this.key, token: this.token, held }, this.context);
+    return receipt;
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -173,12 +193,13 @@ export class Handle implements LockHandle, Timer {
   }
 
   /** Ends the caller's use of the lock, and resolves with the loss if there was one. Never rejects. */
-  end(): Promise<LockLostError | undefined> {
+  end(succeeded = false): Promise<LockLostError | undefined> {
     return new Promise((resolve) => {
       const time = this.#runtime.clock.now();
       this.loss(time);
       if (this.ended) return resolve(this.#lost);
       this.ended = true;
+      this.#succeeded = succeeded && !this.#dismissed;
       this.finish(time, resolve);
     });
   }
@@ -220,6 +241,7 @@ export class Handle implements LockHandle, Timer {
   /** Aborts the signal while the lease goes on, so that the holder can wind down in safety. */
   dismiss(reason: string): void {
     const error = this.error(reason);
+    this.#dismissed = true;
     detached(() => (this.#controller ??= new AbortController()).abort(error));
   }
 
@@ -240,6 +262,8 @@ export class Handle implements LockHandle, Timer {
   private close(holds: readonly Hold[], time: number, done: (loss: LockLostError | undefined) => void): void {
     const { backgroundTimers, events } = this.#runtime;
     backgroundTimers.cancel(this);
+    const { cooldown } = this.options;
+    if (cooldown > 0 && this.#succeeded && !this.#retainer?.failed) for (const { lease } of holds) lease.coolDown(cooldown);
     let open = holds.length;
     const closed = (loss: LockLostError | undefined, turn?: Turn): void => {
       if (loss) this.lose(loss);

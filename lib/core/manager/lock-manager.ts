@@ -5,6 +5,7 @@ import { invalidValue } from '../api/invalid-value.js';
 import type { Leadership } from '../api/leadership.js';
 import type { LockEvent } from '../api/lock-events.js';
 import type { LockHandle } from '../api/lock-handle.js';
+import type { ListedLock, LockInfo } from '../api/lock-info.js';
 import { checkKey } from '../api/lock-key.js';
 import {
   checkOptions,
@@ -19,16 +20,19 @@ import { AwaitWatch } from '../reentrancy/await-watch.js';
 import { GrantWatch } from '../reentrancy/grant-watch.js';
 import { retainerFinder, type Retainer } from '../reentrancy/retainer.js';
 import { currentScope, firstLive, runOutside, type Scope } from '../reentrancy/scope.js';
-import type { LockInfo, LockLogger, LockStore } from '../store/lock-store.js';
+import type { LockLogger, LockStore } from '../store/lock-store.js';
 import { DEFAULT_TIME } from '../store/timing.js';
 import { Acquisition } from './acquisition.js';
 import { Caller, enclosingLink, withCallerStack, type Method } from './caller.js';
 import { Campaign, type RunTerm } from './campaign.js';
+import { takeOver } from './hand-over.js';
 import type { Handle } from './handle.js';
-import { checkStore, inspectLock, revokeHolders } from './operations.js';
+import { checkStore, inspectLock, listLocks, revokeHolders } from './operations.js';
+import { readReceipt } from './receipt.js';
 import { runLocked, whenTrusted } from './run-locked.js';
 
 type Work<T> = (lock: LockHandle) => T | PromiseLike<T>;
+type ResumeOptions = Omit<LockOptions, 'mode' | 'limit' | 'permits'>;
 type LeadOptions = Omit<LockOptions, 'wait' | 'signal'>;
 
 /** The locks of one app instance. */
@@ -77,6 +81,23 @@ export class LockManager {
     return this.handOut('tryAcquire', key, options, nullIfBusy);
   }
 
+  /** Takes up a lock that was handed over, here or in another instance. A used, expired or lost receipt rejects. */
+  async resume(receipt: string, options?: ResumeOptions): Promise<LockHandle> {
+    const transit = readReceipt(receipt);
+    const given = resolveOptions(options, this.defaults);
+    if (given.kind !== 'write') throw invalidValue('The options of resume', options, 'free of mode and limit, which the receipt has');
+    const resolved = { ...given, kind: transit.kind, permits: transit.permits };
+    const caller = new Caller(this.runtime, 'acquire', resolved, currentScope(), undefined, this.findRetainer?.());
+    const lock = await new Promise<Handle>((resolve, reject) => {
+      const acquisition = new Acquisition(this.runtime, transit.key, caller, resolve, reject);
+      takeOver(this.runtime, transit, resolved).then(
+        (holds) => acquisition.succeed(holds),
+        (error: unknown) => acquisition.reject(error),
+      );
+    });
+    return whenTrusted(lock);
+  }
+
   /** Runs `fn` outside every hold, so that what it locks waits like anyone. */
   outside<T>(fn: () => T): T {
     if (typeof fn !== 'function') throw invalidValue('The argument of outside', fn, 'a function');
@@ -91,6 +112,11 @@ export class LockManager {
   /** Who holds the key, and how many app instances wait for it. */
   inspect(key: string): Promise<LockInfo> {
     return inspectLock(this.runtime, key);
+  }
+
+  /** The locks that are held or awaited and whose keys begin with this text, in no order. */
+  list(start = ''): AsyncIterable<ListedLock> {
+    return listLocks(this.runtime, start);
   }
 
   /** Frees the key from its present holders. Resolves once each has been told, or its lease has run out. */

@@ -2,17 +2,35 @@ import { parseClaimName } from '../store/client-name.js';
 import { LockBusyError, LockUnavailableError } from '../api/errors.js';
 import { closingError, type LockRuntime } from '../instance/lock-runtime.js';
 import { checkOneKey } from '../api/lock-key.js';
-import type { KeyState, LockInfo } from '../store/lock-store.js';
+import type { ListedLock, LockInfo } from '../api/lock-info.js';
+import type { KeyState } from '../store/lock-store.js';
 import { ANSWER_TIME, INSPECT_POLL } from '../store/timing.js';
 
 export async function inspectLock(runtime: LockRuntime, key: string): Promise<LockInfo> {
-  const { holders, waiters } = await read(runtime, key, []);
+  return toInfo(await read(runtime, key, []));
+}
+
+export async function* listLocks(runtime: LockRuntime, start: string): AsyncGenerator<ListedLock> {
+  if (start !== '') checkOneKey(start);
+  if (runtime.phase === 'closed') throw closingError();
+  try {
+    for await (const states of runtime.connection.list(start)) {
+      for (const state of states) yield { key: state.key, ...toInfo(state) };
+    }
+  } catch (cause) {
+    throw new LockUnavailableError(`Locks cannot be listed: ${(cause as Error).message}`, { cause });
+  }
+}
+
+function toInfo({ holders, waiters, foreign }: KeyState): LockInfo {
   return {
-    holders: holders.map(({ name, token, expiresIn }) => {
+    holders: holders.map(({ name, kind, permits, label, token, heldFor, expiresIn }) => {
       const { host, pid } = parseClaimName(name);
-      return { host, pid, token, expiresIn };
+      const holder = { host, pid, label, token, mode: kind === 'read' ? kind : ('write' as const), heldFor, expiresIn };
+      return typeof kind === 'number' ? { ...holder, limit: kind, permits } : holder;
     }),
     waiting: new Set(waiters.map((name) => parseClaimName(name).client)).size,
+    foreign,
   };
 }
 

@@ -26,7 +26,7 @@ export async function runLocked<T>(
   }
 
   if (lock.outlivesWork() || lock.endAtOnce()) return result;
-  const loss = await lock.end();
+  const loss = await lock.end(true);
   if (loss) throw lock.lossWith(loss, result);
   return result;
 }

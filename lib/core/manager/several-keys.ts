@@ -65,6 +65,6 @@ function worthWaiting(error: unknown): boolean {
   return error instanceof LockBusyError || error instanceof LockUnavailableError;
 }
 
-function rollBack(holds: readonly Hold[], time: number): Promise<unknown> {
+export function rollBack(holds: readonly Hold[], time: number): Promise<unknown> {
   return Promise.all(holds.map((hold) => new Promise((resolve) => hold.close(time, resolve))));
 }

@@ -1,11 +1,9 @@
 import { LockUsageError, type LockLostError } from '../api/errors.js';
 import type { Ended, Lease, LeaseUser } from '../lease/lease.js';
 import { List } from '../runtime/list.js';
-import { limitConflict, type Busy, type Kind } from '../store/lock-store.js';
+import type { ResolvedOptions } from '../api/lock-options.js';
+import type { Busy, Kind } from '../store/lock-store.js';
 import { queueFullError, Waiter, type WaitQueue, type LockRequest } from './waiter.js';
-
-/** The blocker when the holder is in this process. */
-export const HELD_HERE: Busy = { status: 'busy', holder: '', expiresIn: 0 };
 
 /**
  * One caller's use of a lease. Re-entry makes a child hold, and children take turns unless the lease is for reading.
@@ -42,6 +40,11 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
     return this.retainer === retainer || (this.parent?.isUnder(retainer) ?? false);
   }
 
+  /** Whether a call other than its own is using its lease. */
+  get shared(): boolean {
+    return this.parent !== undefined || this.inside > 0;
+  }
+
   isWithin(other: Hold): boolean {
     return this === other || (this.parent?.isWithin(other) ?? false);
   }
@@ -49,7 +52,7 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
   reenter(request: LockRequest<Hold>, time: number): Waiter<Hold> | undefined {
     const { key, lease } = this;
     this.reentries++;
-    const error = lease.loss(time) ?? this.mismatch(request.options.kind) ?? queueFullError(key, this.waiters?.size ?? 0);
+    const error = lease.loss(time) ?? this.mismatch(request.options) ?? queueFullError(key, this.waiters?.size ?? 0);
     if (error) return void request.reject(error);
     if (this.inside === 0 || lease.kind === 'read') {
       this.inside++;
@@ -73,7 +76,7 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
   }
 
   blockedBy(): Busy {
-    return HELD_HERE;
+    return this.lease.asBlocker(0);
   }
 
   remove(waiter: Waiter<Hold>): void {
@@ -94,16 +97,16 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
     done(lease.loss(time));
   }
 
-  private mismatch(kind: Kind): LockUsageError | undefined {
-    const held = this.lease.kind;
-    if (kind === held || held === 'write') return undefined;
-    const reason =
-      limitConflict(kind, held) ??
-      `is held here ${describe(held)}, so taking it ${describe(kind)} would deadlock. Take the write lock first`;
+  private mismatch({ kind, permits }: ResolvedOptions): LockUsageError | undefined {
+    const { lease } = this;
+    if (lease.kind === 'write' || (kind === lease.kind && permits <= lease.permits)) return undefined;
+    const remedy = typeof kind === 'number' && typeof lease.kind === 'number' ? 'Use one limit, and take all the permits at once' : 'Take the write lock first';
+    const reason = `is held here ${describe(lease.kind, lease.permits)}, so taking it ${describe(kind, permits)} would deadlock. ${remedy}`;
     return new LockUsageError(reason, { key: this.key });
   }
 }
 
-function describe(kind: Kind): string {
-  return typeof kind === 'number' ? `with limit ${kind}` : `in mode '${kind}'`;
+function describe(kind: Kind, permits: number): string {
+  if (typeof kind !== 'number') return `in mode '${kind}'`;
+  return permits > 1 ? `with ${permits} permits of limit ${kind}` : `with limit ${kind}`;
 }

@@ -1,10 +1,11 @@
 import { LockUsageError } from '../api/errors.js';
 import { sameLease, type ResolvedOptions } from '../api/lock-options.js';
 import { closingError, type ActiveKey, type LockRuntime } from '../instance/lock-runtime.js';
-import { Lease, type LeaseOwner } from '../lease/lease.js';
+import { Lease, type Grant, type LeaseOwner } from '../lease/lease.js';
+import { atEndOfTick } from '../runtime/end-of-tick.js';
 import { List } from '../runtime/list.js';
-import { admits, limitConflict, type AcquireAnswer, type Busy } from '../store/lock-store.js';
-import { HELD_HERE, Hold } from './hold.js';
+import { admits, type AcquireAnswer, type Busy } from '../store/lock-store.js';
+import { Hold } from './hold.js';
 import { PendingClaim, type PendingClaimOwner } from './pending-claim.js';
 import { queueFullError, Waiter, type LockRequest, type WaitQueue } from './waiter.js';
 
@@ -21,6 +22,12 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
   private claims: PendingClaim[] = [];
   /** How many shared claims to make at a time. One place in the store's queue is enough while the key is busy. */
   private width = MAX_CLAIMS;
+  /** How many permits the leases have. */
+  private taken = 0;
+  /** Whether a caller has shown that it loops. */
+  private loops = false;
+  /** Leases that nobody uses, kept to the end of the tick for a caller that loops. */
+  private parked: Lease[] | undefined;
   private overdue: Set<Waiter<Hold>> | undefined;
 
   /** The key's queue, if it is in use. */
@@ -32,6 +39,14 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
   static join(runtime: LockRuntime, key: string, request: LockRequest<Hold>, time: number): Waiter<Hold> | undefined {
     const queue: KeyQueue = KeyQueue.find(runtime, key) ?? new KeyQueue(runtime, key);
     return queue.add(request, time);
+  }
+
+  /** Takes in a lease that was granted outside the queue. */
+  static adopt(runtime: LockRuntime, grant: Grant, options: ResolvedOptions, time: number): Hold {
+    const queue: KeyQueue = KeyQueue.find(runtime, grant.key) ?? new KeyQueue(runtime, grant.key);
+    const hold = queue.lease(grant, options, time);
+    queue.reconcile(time);
+    return hold;
   }
 
   private constructor(
@@ -49,6 +64,10 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
     return this.waiters.first?.options;
   }
 
+  get expectsPasses(): boolean {
+    return this.loops || this.waiters.size + this.leases.size > 1;
+  }
+
   get firstHold(): Hold | undefined {
     return this.leases.first?.firstUser as Hold | undefined;
   }
@@ -63,54 +82,42 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
   }
 
   blockedBy(time: number): Busy | Error | undefined {
-    if (this.blockedHere()) return HELD_HERE;
+    if (this.blockedHere()) return this.leases.first!.asBlocker(0);
     const [claim] = this.claims;
-    return claim?.kind === this.nextOptions?.kind ? claim?.blockedBy(time) : undefined;
+    return claim?.serves(this.nextOptions) ? claim.blockedBy(time) : undefined;
   }
 
   answered(claim: PendingClaim, answer: AcquireAnswer, time: number): void {
     const waiter = this.waiters.first;
     if (answer.status === 'granted') {
-      if (!claim.waited && !claim.inherits) this.width = Math.min(4 * this.width, MAX_CLAIMS);
+      if (!claim.waited) this.width = Math.min(4 * this.width, MAX_CLAIMS);
       if (waiter && sameLease(claim, waiter.options)) {
         this.claims.splice(this.claims.indexOf(claim), 1);
-        const lease = new Lease(this.runtime, this, claim, waiter.options.renew, claim.turnStartedAt ?? time);
-        this.leases.push(lease);
-        waiter.grant(new Hold(lease));
+        waiter.grant(this.lease(claim, waiter.options, time));
       }
     } else if (answer.status === 'busy') {
       this.width = 1;
-      if (claim.inherits) {
-        // The permit was revoked as it was passed on, and only a release frees it.
-        this.claims.splice(this.claims.indexOf(claim), 1);
-        claim.cancel(time);
-      }
-    } else if (answer.status === 'refused' && waiter?.options.kind === claim.kind) {
-      waiter.reject(new LockUsageError(answer.reason, { key: this.key }));
+      if (answer.cooling) this.refuseAll(answer);
+    } else if (answer.status === 'refused' && claim.serves(waiter?.options)) {
+      waiter!.reject(new LockUsageError(answer.reason, { key: this.key }));
     }
     this.reconcile(time);
   }
 
   pass(lease: Lease, time: number): boolean {
     const waiter = this.waiters.first;
-    if (!waiter || !lease.canPass(waiter.options, time)) return false;
-    if (lease.kind === 'write') {
-      lease.passOn(this.waiters.size, time);
-      waiter.grant(new Hold(lease));
-    } else {
-      // A permit's other holders draw tokens too, so the next one has to come from the store.
-      lease.detach();
-      this.leases.remove(lease);
-      const claim = new PendingClaim(this.runtime, this, lease.kind, time, lease);
-      this.claims.unshift(claim);
-      claim.attempt(time);
-    }
+    if (!waiter) return this.loops && lease.contended && lease.hasTurn(time) && this.park(lease);
+    if (!lease.canPass(waiter.options, time)) return false;
+    lease.passOn(waiter.options, this.waiters.size, time);
+    waiter.grant(new Hold(lease));
     this.reconcile(time);
     return true;
   }
 
   vacated(lease: Lease, time: number): void {
     this.leases.remove(lease);
+    this.taken -= lease.permits;
+    if (lease.cooling) this.refuseAll(lease.asBlocker(Math.ceil(lease.keepUntil - time)));
     this.reconcile(time);
   }
 
@@ -150,19 +157,55 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
 
   add(request: LockRequest<Hold>, time: number): Waiter<Hold> | undefined {
     const { key } = this;
-    const conflict = limitConflict(request.options.kind, this.leases.first?.kind ?? this.nextOptions?.kind);
-    const error = conflict ? new LockUsageError(conflict, { key }) : queueFullError(key, this.waiters.size);
+    const error = queueFullError(key, this.waiters.size);
     if (error) return void request.reject(error);
+    this.loops ||= this.runtime.loopWatch.loops(key);
+    const parked = this.parked?.at(-1);
+    if (parked?.canPass(request.options, time)) {
+      this.parked!.pop();
+      parked.passOn(request.options, 0, time);
+      return void request.grant(new Hold(parked));
+    }
     const waiter = new Waiter(this.runtime, this, request);
     this.waiters.push(waiter);
+    if (parked) this.unpark(time);
     waiter.checkDeadline(time);
     this.reconcile(time);
     return waiter;
   }
 
+  private lease(grant: Grant, options: ResolvedOptions, time: number): Hold {
+    const lease = new Lease(this.runtime, this, grant, options, time);
+    this.leases.push(lease);
+    this.taken += lease.permits;
+    return new Hold(lease);
+  }
+
+  /** The caller returns before the release, so that it can take the lease again without a trip through the queue. */
+  private park(lease: Lease): true {
+    if (!this.parked) {
+      atEndOfTick(() => {
+        if (this.parked!.length > 0) this.loops = false;
+        this.unpark(this.runtime.clock.now());
+        this.parked = undefined;
+      });
+    }
+    (this.parked ??= []).push(lease);
+    lease.idle();
+    return true;
+  }
+
+  private unpark(time: number): void {
+    for (const lease of this.parked!.splice(0)) lease.giveBack(time);
+  }
+
+  private refuseAll(busy: Busy): void {
+    for (const waiter of this.waiters.toArray()) waiter.refuse(busy);
+  }
+
   private blockedHere(): boolean {
     const options = this.nextOptions;
-    return options !== undefined && !admits(options.kind, this.leases.first?.kind, this.leases.size);
+    return options !== undefined && !admits(options, this.leases.first?.kind, this.taken);
   }
 
   private dismissOverdue(overdue: Set<Waiter<Hold>>, time: number): void {
@@ -176,11 +219,11 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
 
   /** Keeps one claim for each caller who could enter next. One with a request out stays until it is answered. */
   private matchClaims(time: number): void {
-    const kind = this.nextOptions?.kind;
-    let missing = this.claims.some((claim) => claim.inFlight && claim.kind !== kind) ? 0 : this.claimsWanted();
+    const options = this.nextOptions;
+    let missing = this.claims.some((claim) => claim.inFlight && !claim.serves(options)) ? 0 : this.claimsWanted();
     if (this.claims.length > 0) {
       this.claims = this.claims.filter((claim) => {
-        const wanted = claim.kind === kind && missing-- > 0;
+        const wanted = claim.serves(options) && missing-- > 0;
         if (claim.inFlight) return true;
         if (!wanted) claim.cancel(time);
         else claim.scheduleAttempt(time);
@@ -188,7 +231,7 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
       });
     }
     for (; missing > 0; missing--) {
-      const claim = new PendingClaim(this.runtime, this, kind!, time);
+      const claim = new PendingClaim(this.runtime, this, options!.kind, options!.permits, time);
       this.claims.push(claim);
       claim.attempt(time);
     }
@@ -198,8 +241,8 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
     const options = this.nextOptions;
     if (!options || this.blockedHere()) return 0;
     if (options.kind === 'write') return 1;
-    const width = this.claims.reduce((sum, claim) => sum + Number(claim.inherits), this.width);
-    const room = Math.min(options.kind === 'read' ? Infinity : options.kind - this.leases.size, width);
+    const free = options.kind === 'read' ? Infinity : Math.floor((options.kind - this.taken) / options.permits);
+    const room = Math.min(free, this.width);
     let count = 0;
     let next = this.waiters.first;
     for (; next && count < room && sameLease(options, next.options); next = next.next) count++;

@@ -1,6 +1,5 @@
 import type { ResolvedOptions } from '../api/lock-options.js';
 import type { LockRuntime } from '../instance/lock-runtime.js';
-import type { Lease } from '../lease/lease.js';
 import { release, type EndedClaim } from '../lease/release.js';
 import type { Timer } from '../runtime/timer-heap.js';
 import type { AcquireAnswer, AcquireRequest, Busy, Kind } from '../store/lock-store.js';
@@ -10,6 +9,8 @@ export interface PendingClaimOwner {
   readonly key: string;
   /** The options of the caller who is next. */
   readonly nextOptions: ResolvedOptions | undefined;
+  /** Whether a lease is likely to pass from one local caller to another. */
+  readonly expectsPasses: boolean;
   answered(claim: PendingClaim, answer: AcquireAnswer, time: number): void;
 }
 
@@ -21,15 +22,17 @@ export class PendingClaim implements AcquireRequest, EndedClaim, Timer {
   readonly key: string;
   readonly id: number;
   readonly keepUntil = 0;
-  readonly turnStartedAt: number | undefined;
+  label: string | undefined;
+  /** How many tokens above its own the grant may use. */
+  spares = 0;
   ttl = 0;
   minHold = 0;
   leaseMs = 0;
   token = 0;
   queue = false;
   sentAt = 0;
-  expiresAt: number;
-  strayUntil: number;
+  expiresAt = 0;
+  strayUntil = 0;
   inFlight = false;
   /** Whether it has ever been told busy. */
   waited = false;
@@ -42,20 +45,20 @@ export class PendingClaim implements AcquireRequest, EndedClaim, Timer {
     private readonly runtime: LockRuntime,
     private readonly owner: PendingClaimOwner,
     readonly kind: Kind,
+    readonly permits: number,
     readonly since: number,
-    /** A permit to take over within its turn: asking again under its id draws a new token without queueing. */
-    permit?: Lease,
   ) {
     this.key = owner.key;
-    this.id = permit?.id ?? runtime.nextId();
-    this.turnStartedAt = permit?.turnStartedAt;
-    this.expiresAt = permit?.expiresAt ?? 0;
-    this.strayUntil = permit?.strayUntil ?? 0;
+    this.id = runtime.nextId();
   }
 
-  /** Whether it takes over a permit from a local caller. */
-  get inherits(): boolean {
-    return this.turnStartedAt !== undefined;
+  get wantsSpares(): boolean {
+    return typeof this.kind === 'number' && this.owner.expectsPasses;
+  }
+
+  /** Whether it is a place in the queue for a caller with these options. */
+  serves(options: ResolvedOptions | undefined): boolean {
+    return this.kind === options?.kind && this.permits === options.permits;
   }
 
   onTimer(time: number): void {
@@ -68,6 +71,7 @@ export class PendingClaim implements AcquireRequest, EndedClaim, Timer {
     this.woken = this.inFlight;
     if (this.inFlight || !options) return;
     this.runtime.backgroundTimers.cancel(this);
+    this.label = options.label;
     this.ttl = options.ttl;
     this.minHold = options.minHold;
     this.leaseMs = Math.max(options.ttl, options.minHold);
@@ -92,7 +96,7 @@ export class PendingClaim implements AcquireRequest, EndedClaim, Timer {
   scheduleAttempt(time: number): void {
     if (this.heapIndex >= 0) return;
     if (!this.last || this.woken || (!this.queue && !(this.last instanceof Error))) this.attempt(time);
-    else this.runtime.backgroundTimers.set(this, time + (this.last instanceof Error ? RETRY : POLL));
+    else this.runtime.backgroundTimers.set(this, time + (this.last instanceof Error ? RETRY : POLL + (this.last.rest ?? 0)));
   }
 
   private receive(received: AcquireAnswer): void {
@@ -106,9 +110,10 @@ export class PendingClaim implements AcquireRequest, EndedClaim, Timer {
     if (answer.status === 'busy') {
       this.last = answer;
       this.waited = true;
-      if (this.queue || answer.queued || this.expiresAt > 0) this.expiresAt = time + PLACE_TTL;
+      if ((this.queue && !answer.cooling) || answer.queued || this.expiresAt > 0) this.expiresAt = time + PLACE_TTL;
     } else if (answer.status === 'granted') {
       this.token = answer.token;
+      this.spares = answer.spares ?? 0;
       this.expiresAt = time + this.leaseMs;
     } else if (answer.status === 'failed') {
       this.last = answer.error;

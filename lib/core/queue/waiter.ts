@@ -6,6 +6,7 @@ import type { Timer } from '../runtime/timer-heap.js';
 import type { Busy } from '../store/lock-store.js';
 import { ANSWER_TIME, LAST_LOOK, RETRY } from '../store/timing.js';
 import { unwatchAbort, watchAbort, type Abortable } from './abort-watch.js';
+import { busyError, ownerOf } from './busy-error.js';
 
 const MAX_WAITERS = 100_000;
 
@@ -20,6 +21,8 @@ export interface LockRequest<T> {
   reject(error: unknown): void;
   /** A better account than the usual one of why the wait failed, if there is one. */
   busyError?(key: string): LockBusyError | undefined;
+  /** The keys that the caller holds already. */
+  heldKeys(): readonly string[];
 }
 
 /** What a waiter queues in. */
@@ -41,18 +44,6 @@ export interface WaitQueue<T> {
 export function queueFullError(key: string, waiting: number): LockBusyError | undefined {
   if (waiting < MAX_WAITERS) return undefined;
   return new LockBusyError(`is busy: ${MAX_WAITERS} callers in this process already wait for it`, { key });
-}
-
-/** It has no stack, which would mostly show a timer or a socket, and cost three times as much as the attempt. */
-function busyError(key: string, { foreign }: Busy, wait: number): LockBusyError {
-  const reason = foreign
-    ? "its Redis key holds a foreign value (another library's lock, or data), which is never altered"
-    : `someone else held it for the whole wait of ${wait} ms`;
-  const { stackTraceLimit } = Error;
-  Reflect.set(Error, 'stackTraceLimit', 0);
-  const error = new LockBusyError(`is busy: ${reason}`, { key });
-  Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
-  return error;
 }
 
 /**
@@ -89,9 +80,7 @@ export class Waiter<T> implements Timer, Abortable, Linked<Waiter<T>> {
     const blocker = queue.blockedBy(time);
     const answerDue = request.since + ANSWER_TIME;
     if (blocker && queue.closing) return this.reject(closingError(key));
-    if (blocker && 'status' in blocker) {
-      return this.reject((!blocker.foreign && request.busyError?.(key)) || busyError(key, blocker, options.wait));
-    }
+    if (blocker && 'status' in blocker) return this.refuse(blocker);
     if (blocker && time >= answerDue) {
       if (this.hadLastLook) {
         return this.reject(new LockUnavailableError(`is unavailable: ${blocker.message}`, { key, cause: blocker }));
@@ -109,6 +98,15 @@ export class Waiter<T> implements Timer, Abortable, Linked<Waiter<T>> {
 
   reject(reason: unknown): void {
     if (this.leave()) this.request.reject(reason);
+  }
+
+  /** Ends the wait as busy. */
+  refuse(busy: Busy): void {
+    const { request } = this;
+    const { key } = this.queue;
+    const own = busy.foreign || busy.cooling ? undefined : request.busyError?.(key);
+    if (own) own.holder = ownerOf(busy);
+    this.reject(own ?? busyError(key, busy, this.options.wait, request.heldKeys()));
   }
 
   onTimer(time: number): void {

@@ -7,18 +7,24 @@ import type { Hold } from '../queue/hold.js';
  */
 export class Retainer {
   settled = false;
+  /** Whether the promise has rejected, as after a rollback. */
+  failed = false;
   /** Calls under this promise that still wait. Each is run when a hold is retained, since it may be their key. */
   readonly listeners = new Set<() => void>();
   private readonly holds = new Map<string, Hold>();
   private readonly releases: (() => void)[] = [];
 
   constructor(until: PromiseLike<unknown>) {
-    const settle = (): void => {
+    const settle = (failed: boolean): void => {
       this.settled = true;
+      this.failed = failed;
       this.holds.clear();
       for (const release of this.releases.splice(0)) release();
     };
-    until.then(settle, settle);
+    until.then(
+      () => settle(false),
+      () => settle(true),
+    );
   }
 
   holdOf(key: string): Hold | undefined {

@@ -80,6 +80,10 @@ export class RoutedRequest implements LockRequest<Hold> {
     return this.request.busyError?.(key);
   }
 
+  heldKeys(): readonly string[] {
+    return this.request.heldKeys();
+  }
+
   private finish(): void {
     this.done = true;
     for (const { listeners } of this.triggers) listeners.delete(this.route);

@@ -8,12 +8,20 @@ export type Kind = 'write' | 'read' | number;
 /** How many tokens above its own an exclusive grant may hand to local callers. Stores never issue these again. */
 export const TOKENS_PER_GRANT = 1000;
 
+/** The same for a permit, if its store could spare them. */
+export const TOKENS_PER_PERMIT = 100;
+
 /** One acquisition of one key. Its id stays the same across retries, which makes every request safe to repeat. */
 export interface Claim {
   readonly key: string;
   /** Unique within the client. */
   readonly id: number;
   readonly kind: Kind;
+  /** How many of a semaphore's permits it takes, and otherwise 1. */
+  readonly permits: number;
+  readonly label: string | undefined;
+  /** Set at the release: while the claim lingers, the key refuses everyone at once. */
+  readonly cooling?: boolean;
   /** The lease, in milliseconds. */
   readonly ttl: number;
   /** The highest token used under this claim, or 0. */
@@ -34,6 +42,8 @@ export interface AcquireRequest extends Claim {
   readonly sentAt: number;
   /** Whether an earlier attempt was told busy. */
   readonly waited: boolean;
+  /** Whether a permit is likely to pass among local callers, who each need a token. */
+  readonly wantsSpares: boolean;
 }
 
 /** No usable answer. If the request was `sent`, it may have taken effect, or may yet. */
@@ -47,40 +57,55 @@ export interface Busy {
   readonly status: 'busy';
   /** The holder whose lease ends last, or '' when only earlier waiters are in the way. */
   readonly holder: string;
+  readonly label?: string | undefined;
   readonly expiresIn: number;
+  /** The key is cooling down, so nobody is to wait for it. */
+  readonly cooling?: boolean;
+  /** How much later than usual to ask again, because many wait ahead. */
+  readonly rest?: number;
   /** The key holds a value that is not one of our locks. */
   readonly foreign?: true;
   /** The store kept a place in the queue although the request asked for none. */
   readonly queued?: true;
 }
 
+export interface Granted {
+  readonly status: 'granted';
+  readonly token: number;
+  /** For a permit: how many tokens above its own it may use. */
+  readonly spares?: number;
+}
+
 export type AcquireAnswer =
-  | { readonly status: 'granted'; readonly token: number }
+  | Granted
   | { readonly status: 'refused'; readonly reason: string }
   | Busy
   | Failure;
 
 export type LeaseAnswer = { readonly status: 'ok' | 'gone' | 'revoked' } | Failure;
 
-interface LockHolder {
-  readonly host: string;
-  readonly pid: number;
-  readonly token: number;
-  /** Milliseconds until the lease runs out, unless it is renewed. */
-  readonly expiresIn: number;
-}
+/** `overtaken`: another claim has just used the ticket. */
+export type TakeOverAnswer = Granted | { readonly status: 'gone' | 'overtaken' } | Failure;
 
-export interface LockInfo {
-  readonly holders: readonly LockHolder[];
-  /** How many app instances wait for the key. */
-  readonly waiting: number;
+export interface HolderState extends Pick<Claim, 'kind' | 'permits' | 'label' | 'token'> {
+  readonly name: string;
+  readonly expiresIn: number;
+  readonly heldFor: number;
 }
 
 /** A key as a store sees it. A name is `<client name>#<claim id>`. */
 export interface KeyState {
-  readonly holders: readonly { readonly name: string; readonly token: number; readonly expiresIn: number }[];
+  readonly holders: readonly HolderState[];
   readonly waiters: readonly string[];
   readonly foreign: boolean;
+}
+
+export interface ListedKey extends KeyState {
+  readonly key: string;
+}
+
+export function isInUse({ holders, waiters, foreign }: KeyState): boolean {
+  return foreign || holders.length + waiters.length > 0;
 }
 
 /** A claim that its client holds now. A store puts it back after a loss of data, or ends it. */
@@ -125,6 +150,10 @@ export interface StoreConnection {
   renew(claim: Claim, ms: number, done: (answer: LeaseAnswer) => void): void;
   /** Gives up the hold or the place in the queue. The key stays taken for `linger` milliseconds. */
   release(claim: Claim, linger: number, done: (answer: LeaseAnswer) => void): void;
+  /** Ends the hold, and keeps the key taken for `ms` for whoever brings the ticket. */
+  handOver(claim: Claim, ticket: string, ms: number, done: (answer: LeaseAnswer) => void): void;
+  /** Grants the claim the hold that was handed over with this ticket, if no other claim has had it. */
+  takeOver(claim: Claim, ticket: string, ms: number, done: (answer: TakeOverAnswer) => void): void;
   /**
    * Nothing while the store vouches for this claim. Otherwise the event loop was blocked for too long, and nobody may
    * rely on the claim until the promise resolves. By then the store vouches for it again, or has called its `lose`.
@@ -132,6 +161,8 @@ export interface StoreConnection {
   doubt(claim: Claim, time: number): Promise<void> | undefined;
   /** Reads a key, after stopping the renewals of the holders named in `revoke` and waking them. */
   inspect(key: string, revoke: readonly string[]): Promise<KeyState>;
+  /** The keys that begin with this text and are in use, a few at a time. */
+  list(start: string): AsyncIterable<readonly ListedKey[]>;
   /** Rejects unless a lock could be granted now. */
   check(): Promise<void>;
   close(): Promise<void>;
@@ -145,13 +176,7 @@ export abstract class LockStore {
   abstract connect(client: StoreClient): StoreConnection;
 }
 
-/** Whether a claim of this kind may join `count` holders of kind `held`. */
-export function admits(kind: Kind, held: Kind | undefined, count: number): boolean {
-  return held === undefined || (kind === held && (kind === 'read' || (kind !== 'write' && count < kind)));
-}
-
-/** Why two kinds cannot be used on one key, if so. */
-export function limitConflict(kind: Kind, other: Kind | undefined): string | undefined {
-  if (typeof kind !== 'number' || typeof other !== 'number' || kind === other) return undefined;
-  return `is in use with limit ${other}, so limit ${kind} is refused. Give every caller of a key the same limit`;
+/** Whether a claim may join holders of kind `held`, who have `taken` permits. Two limits on one key take turns. */
+export function admits({ kind, permits }: Pick<Claim, 'kind' | 'permits'>, held: Kind | undefined, taken: number): boolean {
+  return held === undefined || (kind === held && (kind === 'read' || (kind !== 'write' && taken + permits <= kind)));
 }

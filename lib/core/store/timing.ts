@@ -11,6 +11,10 @@ export const PLACE_TTL = 1200;
 /** The poll behind the wake-ups, which also keeps the place. POLL + SILENCE < PLACE_TTL, so a slow answer keeps it. */
 export const POLL = PLACE_TTL / 8;
 
+/** A waiter polls less often for each one ahead of it, up to a limit. LONGEST_POLL < PLACE_TTL. */
+export const POLL_PER_PLACE = POLL / 6;
+export const LONGEST_POLL = PLACE_TTL - POLL;
+
 /** The pause before a failed request is repeated. RETRY <= POLL, so an outage costs no place that a wait would keep. */
 export const RETRY = (POLL * 2) / 3;
 

@@ -1,3 +1,5 @@
+import { newTransactionEnd, type TransactionEnd } from './transaction-end.js';
+
 /** The part of `@nestjs-cls/transactional` that is used here. */
 export interface TransactionHost {
   readonly tx: object;
@@ -19,24 +21,25 @@ export function watchTransactionHost(host: TransactionHost): () => Promise<void>
     const work = args.findLast((arg) => typeof arg === 'function') as () => unknown;
     // A savepoint's changes are committed with the transaction around it.
     const outerEnd = args[0] === 'NESTED' ? currentEnd() : undefined;
-    let settle: (() => void) | undefined;
+    let settle: TransactionEnd['settle'] | undefined;
     const watched = (): unknown => {
       const tx = host.isTransactionActive() ? host.tx : undefined;
       if (!tx || ends.has(tx)) return work();
-      const end = new Promise<void>((resolve) => {
-        settle = () => {
-          // Work that a transaction started and did not await can still see it afterwards.
-          ends.delete(tx);
-          resolve();
-        };
-      });
-      ends.set(tx, outerEnd ?? end);
+      const end = newTransactionEnd();
+      settle = (committed) => {
+        // Work that a transaction started and did not await can still see it afterwards.
+        ends.delete(tx);
+        end.settle(committed);
+      };
+      ends.set(tx, outerEnd ?? end.promise);
       return work();
     };
     // The package's errors and warnings name the method.
     Object.defineProperty(watched, 'name', { value: work.name });
-    const result = withTransaction(...args.map((arg) => (arg === work ? watched : arg)));
-    return Promise.resolve(result).finally(() => settle?.());
+    return Promise.resolve(withTransaction(...args.map((arg) => (arg === work ? watched : arg)))).then(
+      (result) => (settle?.(true), result),
+      (error: unknown) => (settle?.(false), Promise.reject(error)),
+    );
   };
   return currentEnd;
 }

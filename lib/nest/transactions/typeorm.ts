@@ -1,6 +1,9 @@
+import { newTransactionEnd } from './transaction-end.js';
+
 interface QueryRunner {
   readonly isTransactionActive: boolean;
   readonly isReleased: boolean;
+  commitTransaction(): Promise<void>;
   release(): Promise<void>;
 }
 
@@ -25,14 +28,20 @@ export function typeormTransactionEnd(dataSource: DataSource): Promise<void> | u
 
 /** TypeORM releases the runner however the transaction ends. It has no event for a rollback that fails. */
 function nextRelease(runner: QueryRunner): Promise<void> {
-  return new Promise((resolve) => {
-    const { release } = runner;
-    runner.release = () => {
-      // Some drivers use one runner for every transaction.
-      runner.release = release;
-      ends.delete(runner);
-      resolve();
-      return runner.release();
-    };
-  });
+  const { release, commitTransaction } = runner;
+  const { promise, settle } = newTransactionEnd();
+  let committed = false;
+  runner.commitTransaction = async () => {
+    await commitTransaction.call(runner);
+    // A savepoint is committed in the same way, and leaves the transaction open.
+    committed = !runner.isTransactionActive;
+  };
+  runner.release = () => {
+    // Some drivers use one runner for every transaction.
+    Object.assign(runner, { release, commitTransaction });
+    ends.delete(runner);
+    settle(committed);
+    return runner.release();
+  };
+  return promise;
 }

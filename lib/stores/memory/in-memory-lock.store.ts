@@ -1,13 +1,15 @@
 import { invalidValue } from '../../core/api/invalid-value.js';
 import { systemClock, type Clock } from '../../core/runtime/clock.js';
 import {
+  isInUse,
   LockStore,
   TOKENS_PER_GRANT,
+  TOKENS_PER_PERMIT,
   type AcquireRequest,
   type AcquireAnswer,
   type Claim,
-  type KeyState,
-  type LeaseAnswer,
+  type Granted,
+  type ListedKey,
   type StoreClient,
   type StoreConnection,
 } from '../../core/store/lock-store.js';
@@ -15,6 +17,8 @@ import { PLACE_TTL } from '../../core/store/timing.js';
 import { MemoryRecord, type Entry } from './memory-record.js';
 
 type Change<T> = (record: MemoryRecord, time: number) => T;
+
+const GONE = { status: 'gone' } as const;
 
 export interface InMemoryLockStoreOptions {
   /** The time of the store and of every app that uses it, such as a `ManualClock`. Default: the system's. */
@@ -37,12 +41,8 @@ export class InMemoryLockStore extends LockStore {
 
   /** Takes the key from its holders, as a fault in Redis would. Their signals have aborted when this resolves. */
   async simulateLoss(key: string): Promise<void> {
-    const holders = this.update(key, (record) => {
-      const lost = [...record.holders.values()];
-      record.holders.clear();
-      for (const holder of lost) holder.wake();
-      return lost;
-    });
+    const holders = this.update(key, (record) => record.dropHolders());
+    for (const holder of holders) holder.wake();
     // A holder whose grant was still on its way had no lease to check at the first call.
     await Promise.resolve();
     for (const holder of holders) holder.wake();
@@ -51,6 +51,11 @@ export class InMemoryLockStore extends LockStore {
 
   connect(client: StoreClient): StoreConnection {
     const nameOf = (claim: Claim): string => `${client.name}#${claim.id}`;
+    const entryFor = (claim: Claim, since: number): Entry => {
+      const { key, id, kind, permits, label } = claim;
+      const wake = (): void => void client.wake(key, id);
+      return { name: nameOf(claim), kind, permits, label, wake, since, state: 'waiting', token: 0, deadline: since + PLACE_TTL };
+    };
     const answer = <T>(key: string, done: (value: T) => void, change: Change<T>): void => {
       void Promise.resolve(this.update(key, change)).then(done);
     };
@@ -59,16 +64,28 @@ export class InMemoryLockStore extends LockStore {
       check: () => Promise.resolve(),
       doubt: () => undefined,
       close: () => Promise.resolve(),
-      acquire: (request, done) => {
-        const wake = (): void => void client.wake(request.key, request.id);
-        answer(request.key, done, (record, time) => this.acquire(record, nameOf(request), request, wake, time));
-      },
-      renew: (claim, ms, done) =>
-        answer(claim.key, done, (record, time) => renew(record, nameOf(claim), claim.token, time + ms)),
+      acquire: (request, done) =>
+        answer(request.key, done, (record, time) => this.acquire(record, entryFor(request, time), request)),
+      renew: (claim, ms, done) => answer(claim.key, done, (record, time) => record.renew(nameOf(claim), claim, time + ms)),
       release: (claim, linger, done) =>
-        answer(claim.key, done, (record, time) => release(record, nameOf(claim), linger, time)),
-      inspect: (key, revoke) => new Promise((done) => answer(key, done, (record, time) => inspect(record, revoke, time))),
+        answer(claim.key, done, (record, time) => record.release(nameOf(claim), linger ? time + linger : undefined, claim.cooling)),
+      handOver: (claim, ticket, ms, done) => answer(claim.key, done, (record, time) => record.handOver(nameOf(claim), ticket, time + ms)),
+      takeOver: (claim, ticket, ms, done) =>
+        answer(claim.key, done, (record, time) => (record.redeem(ticket) ? this.grant(record, entryFor(claim, time), ms) : GONE)),
+      inspect: async (key, revoke) =>
+        this.update(key, (record, time) => {
+          for (const name of revoke) record.revoke(name);
+          return record.state(time);
+        }),
+      list: (start) => this.list(start),
     };
+  }
+
+  private async *list(start: string): AsyncGenerator<ListedKey[]> {
+    for (const key of this.records.keys()) {
+      const state = key.startsWith(start) && this.update(key, (record, time) => record.state(time));
+      if (state && isInUse(state)) yield [{ key, ...state }];
+    }
   }
 
   private update<T>(key: string, change: Change<T>): T {
@@ -81,58 +98,18 @@ export class InMemoryLockStore extends LockStore {
     return result;
   }
 
-  private acquire(
-    record: MemoryRecord,
-    name: string,
-    request: AcquireRequest,
-    wake: () => void,
-    time: number,
-  ): AcquireAnswer {
-    const reason = record.conflict(request.kind);
-    if (reason) return { status: 'refused', reason };
-    const entry: Entry = { name, kind: request.kind, wake, state: 'waiting', token: 0, deadline: time + PLACE_TTL };
-    if (!record.holders.has(name)) record.waiters.set(name, entry);
-    if (record.holders.get(name)?.state === 'holding' || record.admissible().includes(entry)) {
-      record.waiters.delete(name);
-      const token = (this.lastToken += TOKENS_PER_GRANT + 1);
-      record.holders.set(name, { ...entry, state: 'holding', token, deadline: time + request.leaseMs });
-      return { status: 'granted', token };
-    }
-    if (!request.queue) record.waiters.delete(name);
-    return { status: 'busy', holder: '', expiresIn: 0 };
+  private acquire(record: MemoryRecord, entry: Entry, { leaseMs, queue }: AcquireRequest): AcquireAnswer {
+    if (record.cooling) return record.busy(entry.since);
+    if (record.holds(entry.name)) return this.grant(record, entry, leaseMs);
+    record.waiters.set(entry.name, entry);
+    if (record.admissible().includes(entry)) return this.grant(record, entry, leaseMs);
+    if (!queue) record.waiters.delete(entry.name);
+    return record.busy(entry.since);
   }
-}
 
-function renew(record: MemoryRecord, name: string, token: number, until: number): LeaseAnswer {
-  const entry = record.holders.get(name);
-  if (entry?.state !== 'holding') return { status: entry?.state === 'revoked' ? 'revoked' : 'gone' };
-  entry.token = token;
-  entry.deadline = Math.max(entry.deadline, until);
-  return { status: 'ok' };
-}
-
-function release(record: MemoryRecord, name: string, linger: number, time: number): LeaseAnswer {
-  const entry = record.holders.get(name);
-  record.waiters.delete(name);
-  if (entry?.state === 'holding' && linger > 0) Object.assign(entry, { state: 'lingering', deadline: time + linger });
-  else record.holders.delete(name);
-  for (const waiter of record.admissible()) void Promise.resolve().then(waiter.wake);
-  return { status: entry ? 'ok' : 'gone' };
-}
-
-function inspect(record: MemoryRecord, revoke: readonly string[], time: number): KeyState {
-  for (const name of revoke) {
-    const entry = record.holders.get(name);
-    if (entry?.state === 'lingering') release(record, name, 0, time);
-    else if (entry) void Promise.resolve().then(Object.assign(entry, { state: 'revoked' }).wake);
+  private grant(record: MemoryRecord, entry: Entry, ms: number): Granted {
+    const token = (this.lastToken += TOKENS_PER_GRANT + 1);
+    record.hold({ ...entry, state: 'holding', token, deadline: entry.since + ms });
+    return { status: 'granted', token, spares: typeof entry.kind === 'number' ? TOKENS_PER_PERMIT : 0 };
   }
-  return {
-    holders: [...record.holders.values()].map(({ name, token, deadline }) => ({
-      name,
-      token,
-      expiresIn: Math.ceil(deadline - time),
-    })),
-    waiters: [...record.waiters.keys()],
-    foreign: false,
-  };
 }

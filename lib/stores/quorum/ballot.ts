@@ -36,7 +36,7 @@ export function holdBallot(
       const error = stored.status === 'failed' ? stored.error : new Error('the grant was gone before it was confirmed');
       done({ status: 'failed', error, sent: true });
     };
-    const claim = { key: bid.key, id: bid.id, kind: bid.kind, ttl: bid.ttl, token: outcome.token };
+    const claim = { key: bid.key, id: bid.id, kind: bid.kind, permits: 1, label: bid.label, ttl: bid.ttl, token: outcome.token };
     renewOnAll(nodes, placement, claim, bid.leaseMs, confirm, { index: tally.answers.indexOf(outcome), until });
   });
 
@@ -46,7 +46,7 @@ export function holdBallot(
     if (!tally.open) return;
     placement.note(index, answer, until);
     if (!tally.record(index, answer)) return;
-    if (tally.carries('granted')) tally.settle(tally.all('granted').reduce((best, one) => (one.token > best.token ? one : best)));
+    if (tally.carries('granted')) tally.settle(tally.highest());
     else if (!tally.carries('granted', 'busy')) return tally.count(undefined) === 0 ? tally.fail() : undefined;
     else if (tally.carries('granted', 'pending')) tally.settleSoon(STRAGGLER_TIME, () => busyAnswer(tally));
     else tally.settle(busyAnswer(tally));
@@ -64,6 +64,7 @@ function busyAnswer(tally: Tally<AcquireAnswer>): Busy {
     ...(agreed ?? answers.find(({ foreign }) => foreign)),
     status: 'busy',
     holder: agreed?.holder ?? '',
+    cooling: answers.filter(({ cooling }) => cooling).length >= tally.majority,
     expiresIn,
   };
 }

@@ -1,5 +1,7 @@
-import type { AcquireAnswer, HeldClaim, LeaseAnswer } from '../../core/store/lock-store.js';
+import type { AcquireAnswer, HeldClaim, LeaseAnswer, TakeOverAnswer } from '../../core/store/lock-store.js';
 import { majorityOf } from '../roster/majority.js';
+
+type Answer = AcquireAnswer | LeaseAnswer | TakeOverAnswer;
 
 /** Which of a quorum's nodes have one claim. A hold needs a majority that both stores it and is trusted. */
 export class Placement {
@@ -22,12 +24,12 @@ export class Placement {
     return count;
   }
 
-  touch(index: number, answer: AcquireAnswer | LeaseAnswer): void {
+  touch(index: number, answer: Answer): void {
     this.touched[index] ||= answer.status !== 'failed' || answer.sent;
   }
 
   /** Notes a node's answer to a request for a lease that lasts until `until`. */
-  note(index: number, answer: AcquireAnswer | LeaseAnswer, until: number): void {
+  note(index: number, answer: Answer, until: number): void {
     this.touch(index, answer);
     if (answer.status === 'ok' || answer.status === 'granted') this.until[index] = Math.max(this.until[index]!, until);
     else if (answer.status !== 'failed') this.until[index] = 0;
@@ -35,11 +37,11 @@ export class Placement {
 
   /** The claim as one node has it. Losing it there loses the lock only if no majority is left. */
   share(claim: HeldClaim, index: number): HeldClaim {
-    const { key, id, kind, ttl, token, firstToken, keepUntil } = claim;
+    const { key, id, kind, permits, label, ttl, token, firstToken, keepUntil } = claim;
     const lose = (reason: string): void => {
       this.until[index] = 0;
       if (this.count(claim.expiresAt) < majorityOf(this.until.length)) claim.lose(reason);
     };
-    return { key, id, kind, ttl, token, firstToken, keepUntil, expiresAt: this.until[index]!, lose };
+    return { key, id, kind, permits, label, ttl, token, firstToken, keepUntil, expiresAt: this.until[index]!, lose };
   }
 }

@@ -8,18 +8,22 @@ import type {
   HeldClaim,
   KeyState,
   LeaseAnswer,
+  ListedKey,
   StoreClient,
   StoreConnection,
+  TakeOverAnswer,
 } from '../../core/store/lock-store.js';
 import { REQUEST_TTL } from '../../core/store/timing.js';
 import type { Deployment } from '../redis/connection/settings.js';
 import { RedisConnection, type RedisSettings } from '../redis/redis-connection.js';
 import { majorityOf } from '../roster/majority.js';
-import { BOOT_STRAGGLER_TIME, STRAGGLER_TIME } from '../roster/timing.js';
+import { BOOT_STRAGGLER_TIME } from '../roster/timing.js';
 import { Backlog } from './backlog.js';
 import { holdBallot } from './ballot.js';
+import { inspectOnAll, listOnAll } from './inspection.js';
 import { Placement } from './placement.js';
 import { renewOnAll } from './renewal.js';
+import { takeOverOnAll } from './take-over.js';
 import { fromMajority, Tally } from './tally.js';
 
 /** How often a bid that does not wait is repeated after a split vote, so that one of the rivals wins. */
@@ -65,8 +69,7 @@ export class QuorumConnection implements StoreConnection {
   acquire(bid: AcquireRequest, done: (answer: AcquireAnswer) => void, runoffs = RUNOFFS): void {
     if (typeof bid.kind === 'number') return process.nextTick(done, { status: 'refused', reason: NO_SEMAPHORE });
     if (this.fault) return process.nextTick(done, { status: 'failed', error: this.fault, sent: false });
-    const placement = this.placements.get(bid.id) ?? new Placement(this.nodes.length);
-    this.placements.set(bid.id, placement);
+    const placement = this.place(bid);
     holdBallot(this.nodes, placement, bid, (answer) => {
       // No release follows a bid that reached no node.
       if (answer.status === 'failed' && !answer.sent && !placement.touched.includes(true)) this.placements.delete(bid.id);
@@ -100,6 +103,32 @@ export class QuorumConnection implements StoreConnection {
     this.nodes.forEach((node, index) => node.release(claim, linger, (answer) => receive(index, answer)));
   }
 
+  handOver(claim: Claim, ticket: string, ms: number, done: (answer: LeaseAnswer) => void): void {
+    const placement = this.place(claim);
+    placement.released = true;
+    const tally = new Tally<LeaseAnswer>(this.nodes.length, (outcome) => {
+      // It clears the places in the queues, and the hold on a node that missed the hand-over.
+      if (outcome.status === 'ok') this.release(claim, 0, () => undefined);
+      done(outcome);
+    });
+    const receive = (index: number, answer: LeaseAnswer): void => {
+      if (!tally.record(index, answer)) return;
+      if (tally.carries('ok')) tally.settle({ status: 'ok' });
+      else if (tally.carries('gone', 'revoked')) tally.settle({ status: 'gone' });
+      else if (tally.count(undefined) === 0) tally.fail();
+    };
+    this.nodes.forEach((node, index) => node.handOver(claim, ticket, ms, (answer) => receive(index, answer)));
+  }
+
+  takeOver(claim: Claim, ticket: string, ms: number, done: (answer: TakeOverAnswer) => void): void {
+    const placement = this.place(claim);
+    takeOverOnAll(this.nodes, placement, claim, ticket, ms, (answer) => {
+      if (answer.status === 'gone') this.release(claim, 0, () => undefined);
+      if (answer.status === 'failed' && !answer.sent && !placement.touched.includes(true)) this.placements.delete(claim.id);
+      done(answer);
+    });
+  }
+
   doubt(claim: Claim, time: number): Promise<void> | undefined {
     const until = this.placements.get(claim.id)?.until ?? [];
     let vouching = 0;
@@ -114,24 +143,12 @@ export class QuorumConnection implements StoreConnection {
     return Promise.race(doubts).then(() => this.doubt(claim, now()));
   }
 
-  async inspect(key: string, revoke: readonly string[]): Promise<KeyState> {
-    const states = await fromMajority(
-      this.nodes.map((node) => node.inspect(key, revoke)),
-      STRAGGLER_TIME,
-    );
-    // A holder is whoever could have a majority, were every silent node on its side.
-    const needed = majorityOf(this.nodes.length) - (this.nodes.length - states.length);
-    const sightings = new Map<string, KeyState['holders'][number][]>();
-    for (const holder of states.flatMap(({ holders }) => holders)) {
-      sightings.set(holder.name, [...(sightings.get(holder.name) ?? []), holder]);
-    }
-    const holders = [...sightings.values()].flatMap((seen) =>
-      seen.toSorted((a, b) => b.token - a.token).slice(0, seen.length >= needed ? 1 : 0),
-    );
-    const waiters = states
-      .flatMap((state) => state.waiters)
-      .filter((name) => !holders.some((one) => one.name === name));
-    return { holders, waiters, foreign: states.filter(({ foreign }) => foreign).length >= needed };
+  inspect(key: string, revoke: readonly string[]): Promise<KeyState> {
+    return inspectOnAll(this.nodes, key, revoke);
+  }
+
+  list(start: string): AsyncIterable<ListedKey[]> {
+    return listOnAll(this.nodes, start);
   }
 
   async check(): Promise<void> {
@@ -145,6 +162,12 @@ export class QuorumConnection implements StoreConnection {
   async close(): Promise<void> {
     for (const backlog of this.backlogs) backlog.close();
     await Promise.all(this.nodes.map((node) => node.close()));
+  }
+
+  private place({ id }: Claim): Placement {
+    const placement = this.placements.get(id) ?? new Placement(this.nodes.length);
+    this.placements.set(id, placement);
+    return placement;
   }
 
   /** What a node has to get back. A bid that is still being counted is not put back, so it cannot count on that node. */

@@ -1,5 +1,5 @@
 import { systemClock, type Timeout } from '../../core/runtime/clock.js';
-import type { Failure } from '../../core/store/lock-store.js';
+import type { Failure, Granted } from '../../core/store/lock-store.js';
 import { majorityOf } from '../roster/majority.js';
 
 /** The answers of a quorum's nodes to one request, as they come in. It fails by itself once too many nodes have. */
@@ -39,6 +39,11 @@ export class Tally<A extends { readonly status: string }> {
 
   all<S extends A['status'] | 'failed'>(status: S): Extract<A | Failure, { status: S }>[] {
     return this.answers.filter((answer) => answer?.status === status) as Extract<A | Failure, { status: S }>[];
+  }
+
+  /** The grant with the largest token. */
+  highest(): A {
+    return (this.all('granted') as unknown as Granted[]).reduce((best, one) => (one.token > best.token ? one : best)) as unknown as A;
   }
 
   settle(answer: A | Failure): void {

@@ -1,16 +1,20 @@
 import { now } from '../../core/runtime/clock.js';
+import { isInUse } from '../../core/store/lock-store.js';
 import type {
   AcquireAnswer,
   AcquireRequest,
   Claim,
   KeyState,
   LeaseAnswer,
+  ListedKey,
   StoreClient,
   StoreConnection,
+  TakeOverAnswer,
 } from '../../core/store/lock-store.js';
 import type { Deployment } from './connection/settings.js';
 import { WakeUps } from './connection/wake-ups.js';
 import { Health } from './health.js';
+import { scanKeys } from './key-scan.js';
 import { Primary, type PrimaryContext } from './primary.js';
 import { Acquisition } from './protocol/acquisition.js';
 import { Assert, Place, Verb } from './protocol/codes.js';
@@ -119,6 +123,15 @@ export class RedisConnection implements StoreConnection {
     this.submit(operation);
   }
 
+  handOver(claim: Claim, ticket: string, ms: number, done: (answer: LeaseAnswer) => void): void {
+    this.holds.released(claim, 0);
+    this.submit(Object.assign(new Operation(Verb.handOver, this.prefix + claim.key, claim, ms, done), { ticket }));
+  }
+
+  takeOver(claim: Claim, ticket: string, ms: number, done: (answer: TakeOverAnswer) => void): void {
+    this.submit(Object.assign(new Operation(Verb.takeOver, this.prefix + claim.key, claim, ms, done), { ticket }));
+  }
+
   /** Turns the grant with this token back into a place in the queue. */
   yield(claim: Claim, token: number, rank: number): void {
     this.submit(Object.assign(new Operation(Verb.yield, this.prefix + claim.key, claim, 0, ignore), { token, rank }));
@@ -144,6 +157,18 @@ export class RedisConnection implements StoreConnection {
     });
     if (answer.status === 'failed') throw answer.error;
     return answer;
+  }
+
+  /** The lock keys that begin with this text, a few at a time. */
+  keys(start: string): AsyncIterable<string[]> {
+    return scanKeys(this.topology, this.prefix, start);
+  }
+
+  async *list(start: string): AsyncGenerator<ListedKey[]> {
+    for await (const keys of this.keys(start)) {
+      const states = await Promise.all(keys.map(async (key) => ({ key, ...(await this.inspect(key, [])) })));
+      yield states.filter(isInUse);
+    }
   }
 
   async close(): Promise<void> {

@@ -6,7 +6,7 @@ import { expectFree, freshKey, queued, type Site } from '../site.js';
 
 export function operations(site: Site): void {
   test.concurrent('inspect shows nobody on a free key', async () => {
-    expect(await site.a.locks.inspect(freshKey())).toEqual({ holders: [], waiting: 0 });
+    expect(await site.a.locks.inspect(freshKey())).toEqual({ holders: [], waiting: 0, foreign: false });
   });
 
   test.concurrent('inspect names the holder, and counts waiting instances rather than callers', async () => {
@@ -15,7 +15,8 @@ export function operations(site: Site): void {
     const waiters = [site.b, site.b, site.b, site.c].map(({ locks }) => locks.withLock(key, async () => {}));
     await queued(site, key, 2);
     const { holders } = await site.b.locks.inspect(key);
-    expect(holders).toEqual([{ host: hostname(), pid: process.pid, token: lock.token, expiresIn: expect.any(Number) }]);
+    const times = { expiresIn: expect.any(Number), heldFor: expect.any(Number) };
+    expect(holders).toEqual([{ host: hostname(), pid: process.pid, token: lock.token, mode: 'write', ...times }]);
     expect(holders[0]!.expiresIn).toBeGreaterThan(10_000);
     expect(holders[0]!.expiresIn).toBeLessThanOrEqual(20_000);
     await lock.release();

@@ -31,7 +31,7 @@ export class WakeUps {
         socket.on('message', (channel: string, message: string) => {
           if (channel !== own) return listener.hint(message);
           const gap = message.indexOf(' ');
-          listener.wake(message.slice(gap + 1 + prefix.length), Number(message.slice(0, gap)));
+          listener.wake(message.slice(gap + 1 + prefix.length), parseInt(message));
         });
         await socket.subscribe(own, prefix + RESERVED).catch((error: Error) => {
           if (!isDenied(error)) throw error;

@@ -31,6 +31,7 @@ export class Acquisition extends Operation {
   ) {
     super(Verb.acquire, key, request, request.leaseMs, done);
     this.askedAt = request.sentAt;
+    this.spares = request.wantsSpares;
     const seen = request.waited ? sightings.get(request) : undefined;
     if (seen?.epoch === server.member.state.epoch && this.askedAt < seen.leaseEndsAt) this.sighting = seen;
     if (this.sighting) this.flag = this.sighting.vanished ? Place.only : Place.expected;

@@ -1,22 +1,32 @@
-/** What the lock script answers, besides a token. `busy` and `state` begin a list, as does `limit`. */
+/** What the lock script answers, besides a token. `busy`, `spares` and `state` begin a list. */
 export const REPLY = {
   ok: 0,
   gone: -1,
   revoked: -2,
   foreign: -3,
   busy: -4,
-  limit: -5,
+  /** A permit's token, and the range above it. */
+  spares: -5,
   state: -6,
   /** The server lacks the epoch that the request was made in. */
   stale: -7,
   late: -8,
   /** A waiter's place is missing. It has a new one. */
   vanished: -9,
-  /** A later grant stands in the way of an assertion. */
+  /** A later grant stands in the way of an assertion, or has used the ticket. */
   overtaken: -10,
 } as const;
 
-export const Verb = { acquire: 'a', renew: 'r', release: 'd', yield: 'y', revoke: 'x', inspect: 'i' } as const;
+export const Verb = {
+  acquire: 'a',
+  renew: 'r',
+  release: 'd',
+  yield: 'y',
+  handOver: 'h',
+  takeOver: 't',
+  revoke: 'x',
+  inspect: 'i',
+} as const;
 export type Verb = (typeof Verb)[keyof typeof Verb];
 
 /** What an acquire does about the queue: nothing, join it, join it and report a missing place, or only keep a place. */

@@ -103,7 +103,7 @@ export class Dispatcher {
     let orders = '';
     for (const operation of operations) {
       keys += bulk(operation.key);
-      orders += operation.encode(tokenFloor);
+      orders += operation.encode(tokenFloor, this.server.member.state.epoch);
     }
     if (withRoster) keys += this.rosterKey();
     if (operations[0]!.asking) socket.asking().catch(ignore);

@@ -1,4 +1,5 @@
-import { luaConstants, Place, REPLY } from './codes.js';
+import { luaConstants, REPLY } from './codes.js';
+import { FAST_PASS } from './fast-pass.lua.js';
 import { QUEUE } from './queue.lua.js';
 import { COLUMN, RECORD } from './record.lua.js';
 import { VERBS } from './verbs.lua.js';
@@ -6,42 +7,8 @@ import { VERBS } from './verbs.lua.js';
 /** How many arguments come before those of the operations. */
 export const SETTINGS = 4;
 
-const HOLDING = 'h'.charCodeAt(0);
 const MAY_EXPIRE = '1'.charCodeAt(0);
-const PLACE_WANTED = `${Place.wanted}`.charCodeAt(0);
-
-/** Serves one operation on a key that nobody else wants. It defines no function, since Lua builds those on every call. */
-const FAST_PASS = /* lua */ `
-    if verb == 'a' then
-      if token == '0' and string.byte(order, -1) <= ${PLACE_WANTED} then
-        if not head then
-          local fraction = time[2] .. ''
-          local stamp = time[1] .. string.sub('00000', #fraction) .. fraction
-          head = 'nrl1 ' .. stamp .. '\\nh ' .. kind .. ' ' .. stamp .. string.format(' %.0f ', now + ms) .. client
-        end
-        local set
-        if expires then set = redis.pcall('SET', key, head .. id, 'NX', 'PX', ms)
-        else set = redis.pcall('SET', key, head .. id, 'NX') end
-        if set and set.ok then result = micros end
-      end
-    elseif sole and plain then
-      redis.call('DEL', key)
-      result = OK
-    elseif sole and string.byte(sole, ${COLUMN.state}) == ${HOLDING} then
-      local highest, deadline = string.sub(sole, ${COLUMN.highest}) + 0, string.sub(sole, ${COLUMN.deadline}) + 0
-      -- A token that is the key's highest, and behind the clock, leaves no floor to keep.
-      if token + 0 < micros and token + 0 >= highest and deadline >= now then
-        if verb == 'd' and ms == '0' then
-          redis.call('DEL', key)
-          result = OK
-        elseif verb == 'r' and deadline <= now + ms then
-          local value, set = string.format('nrl1 %s\\nh %s %s %.0f %s%s', token, kind, token, now + ms, client, id), nil
-          if expires then set = redis.pcall('SET', key, value, 'PX', ms) else set = redis.pcall('SET', key, value) end
-          if set.ok then result = OK end
-        end
-      end
-    end
-`;
+const NOTE = ';'.charCodeAt(0);
 
 /**
  * Runs a batch of operations, one for each key.
@@ -53,7 +20,8 @@ const FAST_PASS = /* lua */ `
  *          them, how many milliseconds a holder may be overdue, the token below which a holder may have been revived
  *          by old data, and what wake-up channels begin with
  * ARGV[4]  the epoch in which alone anything may be acquired or renewed, or '' for no check
- * then     for each key a claim's id, and `<verb> <kind> <ms> <token> <rank> <flag>`, or `d` for a plain release
+ * then     for each key a claim's id, and `<verb> <kind> <ms> <token> <rank> <flag><notes>`, or `d` for a plain
+ *          release. A `+` before the notes asks for spare tokens
  *
  * Result: for each operation a token, one of REPLY, or a list that begins with one. A lone number is not in a list.
  */
@@ -70,7 +38,7 @@ end
 
 local results, left, contended
 local time, micros, now, expires
-local parsed, verb, kind, ms, token, head
+local parsed, verb, kind, ms, token, flag, notes, head
 
 for index = 1, count do
   local key, id, order, result = KEYS[index], ARGV[2 * index + ${SETTINGS - 1}], ARGV[2 * index + ${SETTINGS}], nil
@@ -79,16 +47,20 @@ for index = 1, count do
     parsed, verb = order, order
   elseif order ~= parsed then
     local lastKind, lastMs = kind, ms
-    parsed, verb, kind, ms, token = order, string.match(order, '^(%a) (%w+) (%d+) (%d+)')
+    parsed, verb, kind, ms, token, flag, notes = order, string.match(order, '^(%a) (%w+) (%d+) (%d+) %d+ (%d%+?)(.*)')
     if kind ~= lastKind or ms ~= lastMs then head = nil end
   end
   local untouched = not contended or not contended[key]
 
-  -- The record, if this exclusive or read claim is all that it holds.
+  -- The record, if this claim is all that it holds.
   local sole
   if untouched and (verb == 'd' or verb == 'r') then
     local value = redis.pcall('GET', key)
-    sole = type(value) == 'string' and string.sub(value, ${COLUMN.name}) == client .. id and value
+    if type(value) == 'string' then
+      local name, rest = client .. id, string.sub(value, ${COLUMN.name})
+      sole = (rest == name or (string.byte(rest, #name + 1) == ${NOTE} and string.sub(rest, 1, #name) == name
+        and not string.find(rest, '\\n', 1, true))) and value
+    end
   end
   if not micros and not (sole and plain) then
     time = redis.call('TIME')
@@ -97,7 +69,7 @@ for index = 1, count do
     if not refusal and now > notAfter + 0 then refusal = LATE end
   end
 
-  if refusal and (verb == 'a' or verb == 'r') then
+  if refusal and (verb == 'a' or verb == 'r' or verb == 'h' or verb == 't') then
     result = refusal
   elseif untouched then${FAST_PASS}  end
 
@@ -121,15 +93,16 @@ for _, index in ipairs(left) do
   local id, text = ARGV[2 * index + ${SETTINGS - 1}], ARGV[2 * index + ${SETTINGS}]
   local verb = string.sub(text, 1, 1)
   local key, name = KEYS[index], verb == 'x' and id or client .. id
-  local kind, ms, token, rank, flag = string.match(text, '^%a (%w+) (%d+) (%d+) (%d+) (%d)$')
-  local order = { kind = kind, ms = (ms or 0) + 0, token = (token or 0) + 0, rank = (rank or 0) + 0, flag = (flag or 0) + 0 }
+  local kind, ms, token, rank, flag, spares, notes = string.match(text, '^%a (%w+) (%d+) (%d+) (%d+) (%d)(%+?)(.*)')
+  local order = { ms = (ms or 0) + 0, token = (token or 0) + 0, rank = (rank or 0) + 0, flag = (flag or 0) + 0, spares = spares == '+' }
+  annotate(order, kind, notes or '')
   if records[key] == nil then records[key] = load(key) end
   local record = records[key]
   results[index] = record and verbs[verb](record, record.byName[name], name, order, key) or FOREIGN
 end
 for key, record in pairs(records) do
-  if record and record.changed then save(key, record) end
   if record and record.freed then wakeNext(key, record) end
+  if record and record.changed then save(key, record) end
 end
 return results
 `;

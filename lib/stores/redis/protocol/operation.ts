@@ -1,20 +1,22 @@
 import {
-  limitConflict,
+  TOKENS_PER_PERMIT,
   type AcquireAnswer,
   type Claim,
   type Failure,
   type KeyState,
-  type Kind,
   type LeaseAnswer,
 } from '../../../core/store/lock-store.js';
 import { Assert, REPLY, Verb } from './codes.js';
+import { kindOf, letterOf, notesOf, readNotes } from './notes.js';
 import { asciiBulk, bulk } from './script-call.js';
+
+type HolderReply = [name: Buffer, kind: Buffer, token: number, expiresIn: number, heldFor: number];
 
 export type Reply =
   | number
-  | [typeof REPLY.busy, holder: Buffer, expiresIn: number]
-  | [typeof REPLY.limit, limit: Buffer]
-  | [typeof REPLY.state, holders: [name: Buffer, token: number, expiresIn: number][], waiters: Buffer[]];
+  | [typeof REPLY.busy, holder: Buffer, expiresIn: number, rest: number]
+  | [typeof REPLY.spares, token: number]
+  | [typeof REPLY.state, holders: HolderReply[], waiters: Buffer[]];
 
 export type StateAnswer = ({ readonly status: 'state' } & KeyState) | Failure;
 export type AssertAnswer = LeaseAnswer | { readonly status: 'overtaken' };
@@ -27,7 +29,7 @@ const GONE: LeaseAnswer = { status: 'gone' };
 const REVOKED: LeaseAnswer = { status: 'revoked' };
 
 /** A claim that stands for no acquisition, for the verbs that need none. */
-export const NO_CLAIM: Claim = { key: '', id: 0, kind: 'read', ttl: 0, token: 0 };
+export const NO_CLAIM: Claim = { key: '', id: 0, kind: 'read', permits: 1, label: undefined, ttl: 0, token: 0 };
 
 /** One operation of a batch: how it is written for the script, and how its reply is read. */
 export class Operation {
@@ -36,6 +38,10 @@ export class Operation {
   rank = 0;
   /** One of `Place` for an acquire, and of `Assert` for a renewal. */
   flag = 0;
+  /** Whether an acquire asks for spare tokens. */
+  spares = false;
+  /** For a hand-over, and for taking one over. */
+  ticket = '';
   /** Set for one hop by a Cluster's ASK. */
   asking = false;
   /** How often it has been sent again, after a redirect or a token that did not rise. */
@@ -59,24 +65,27 @@ export class Operation {
 
   /** Whether success promises a lease, which is void outside its epoch. */
   get promises(): boolean {
-    return this.verb === Verb.acquire || this.verb === Verb.renew;
+    return this.verb === Verb.acquire || this.verb === Verb.renew || this.ticket !== '';
   }
 
-  /** Whether it can take a free key, which nothing may while a roll is open. */
+  /** Whether it can make a new holder, which nothing may while a roll is open. */
   get takes(): boolean {
-    return this.verb === Verb.acquire || (this.verb === Verb.renew && this.flag === Assert.ifFree);
+    return this.verb === Verb.acquire || this.verb === Verb.takeOver || (this.verb === Verb.renew && this.flag === Assert.ifFree);
   }
 
   get displaces(): boolean {
     return this.verb === Verb.renew && this.flag === Assert.displacing;
   }
 
-  encode(tokenFloor: number): string {
-    const { id, verb, ms } = this;
-    const token = verb === Verb.acquire ? tokenFloor : this.token;
+  /** A ticket is good in one epoch only, since old data could bring back one that has been used. */
+  encode(tokenFloor: number, epoch: string): string {
+    const { id, verb, ms, claim } = this;
+    const token = verb === Verb.acquire || verb === Verb.takeOver ? tokenFloor : this.token;
     if (verb === Verb.release && ms === 0 && token === 0) return asciiBulk(`${id}`) + PLAIN_RELEASE;
     const name = typeof id === 'number' ? asciiBulk(`${id}`) : bulk(id);
-    return name + asciiBulk(`${verb} ${letterOf(this.claim.kind)} ${ms} ${token} ${this.rank} ${this.flag}`);
+    const ticket = this.ticket && `;${verb === Verb.handOver ? 't' : 'u'}=${this.ticket}.${epoch}.`;
+    const flag = this.spares ? `${this.flag}+` : this.flag;
+    return name + asciiBulk(`${verb} ${letterOf(claim)} ${ms} ${token} ${this.rank} ${flag}${notesOf(claim)}${ticket}`);
   }
 
   decode(reply: Reply): Answer {
@@ -89,9 +98,15 @@ export class Operation {
       if (this.verb === Verb.inspect) return { status: 'state', holders: [], waiters: [], foreign: true };
       return reply === REPLY.revoked ? REVOKED : GONE;
     }
-    if (reply[0] === REPLY.busy) return { status: 'busy', holder: String(reply[1]), expiresIn: reply[2] };
-    if (reply[0] === REPLY.limit) return { status: 'refused', reason: limitConflict(this.claim.kind, Number(reply[1]))! };
-    const holders = reply[1].map(([name, token, expiresIn]) => ({ name: String(name), token, expiresIn }));
+    if (reply[0] === REPLY.spares) return { status: 'granted', token: reply[1], spares: TOKENS_PER_PERMIT };
+    if (reply[0] === REPLY.busy) {
+      const { name: holder, label, cooling } = readNotes(String(reply[1]));
+      return { status: 'busy', holder, label, cooling, expiresIn: reply[2], rest: reply[3] };
+    }
+    const holders = reply[1].map(([text, kind, token, expiresIn, heldFor]) => {
+      const { name, label, permits } = readNotes(String(text));
+      return { name, label, permits, kind: kindOf(String(kind)), token, expiresIn, heldFor };
+    });
     return { status: 'state', holders, waiters: reply[2].map(String), foreign: false };
   }
 
@@ -107,10 +122,6 @@ export class Operation {
   yielding(token: number): Operation {
     return Object.assign(new Operation(Verb.yield, this.key, this.claim, 0, ignore), { token, rank: this.rank, asking: this.asking });
   }
-}
-
-function letterOf(kind: Kind): string | number {
-  return kind === 'write' ? 'w' : kind === 'read' ? 'r' : kind;
 }
 
 export function ignore(): void {}

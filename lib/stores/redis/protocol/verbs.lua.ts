@@ -1,4 +1,8 @@
+import { TOKENS_PER_PERMIT } from '../../../core/store/lock-store.js';
 import { Assert, luaConstants, Place } from './codes.js';
+
+/** How far ahead of the clock, in microseconds, permits may draw spare tokens. After a loss only the clock keeps tokens rising. */
+const MOST_AHEAD = 2000;
 
 /** What each verb does to a record. `own` is the entry of the claim that asks, if it has one. */
 export const VERBS = /* lua */ `
@@ -6,12 +10,19 @@ ${luaConstants('PLACE_', Place)}
 ${luaConstants('ASSERT_', Assert)}
 local verbs = {}
 
-local function busy(record)
+-- Names a cooldown, or else the holder whose lease ends last.
+local function busy(record, rest)
   local holder, deadline = '', now
   for _, entry in ipairs(record.holders) do
-    if entry.state and entry.deadline > deadline then holder, deadline = entry.name, entry.deadline end
+    if entry.state and entry.deadline >= deadline and (entry.cooling or record.coolings == 0) then
+      holder, deadline = entry.name .. entry.notes, entry.deadline
+    end
   end
-  return { BUSY, holder, deadline - now }
+  return { BUSY, holder, deadline - now, rest or 0 }
+end
+
+local function nextToken(record, order)
+  return math.max(micros, record.token + 1, order.token)
 end
 
 -- Old data can bring back a hold that has ended. Its client releases it when it is woken.
@@ -23,29 +34,30 @@ end
 
 -- Acquire. A repeat writes again, which WAIT needs in order to count replicas.
 function verbs.a(record, own, name, order, key)
+  if record.coolings > 0 then return busy(record) end
   if own and own.state ~= 'w' then
     -- Assertions can leave a semaphore over its limit.
-    if own.state ~= 'h' or not admits(order.kind, record.kind, record.count - 1) then return busy(record) end
+    if own.state ~= 'h' or not admits(order, record.kind, record.taken - own.permits) then return busy(record) end
   else
-    local limit = otherLimit(record, order.kind)
-    if limit then return { LIMIT, limit } end
     local vanished = order.flag == PLACE_EXPECTED and not own
-    if vanished or order.flag == PLACE_ONLY or not mayEnter(record, name, order.kind, order.rank) then
+    if vanished or order.flag == PLACE_ONLY or not mayEnter(record, name, order) then
       if not own then wakeGhosts(key, record) end
-      if order.flag ~= PLACE_NONE then enqueue(record, name, order.kind, order.rank) end
-      return vanished and VANISHED or busy(record)
+      local rest = order.flag ~= PLACE_NONE and select(2, enqueue(record, name, order))
+      return vanished and VANISHED or busy(record, rest)
     end
   end
-  local token = math.max(micros, record.token + 1, order.token)
-  hold(record, name, order.kind, token, order.ms)
-  return token
+  local token = nextToken(record, order)
+  hold(record, name, order, token)
+  if not order.spares or token > micros + ${MOST_AHEAD} then return token end
+  record.token = token + ${TOKENS_PER_PERMIT}
+  return { SPARES, token }
 end
 
 -- Removes the holders that cannot stand beside this hold, unless one of them was granted after it.
-local function displace(record, name, order, key)
+local function displace(record, order, key)
   local rivals = {}
   for _, entry in ipairs(record.holders) do
-    if entry.state and entry.name ~= name and (entry.kind ~= order.kind or entry.kind == 'w') then
+    if entry.state and not entry.cooling and (entry.kind ~= order.kind or entry.kind == 'w') then
       if entry.token + 0 > order.token then return false end
       rivals[#rivals + 1] = entry
     end
@@ -63,10 +75,10 @@ function verbs.r(record, own, name, order, key)
   if own and own.state == 'l' then return GONE end
   if not own or own.state == 'w' then
     if order.flag == ASSERT_NEVER then return GONE end
-    if order.flag == ASSERT_IFFREE and not admits(order.kind, record.kind, record.count) then return GONE end
-    if not displace(record, name, order, key) then return OVERTAKEN end
+    if order.flag == ASSERT_IFFREE and not admits(order, record.kind, record.taken) then return GONE end
+    if not order.cooling and not displace(record, order, key) then return OVERTAKEN end
   end
-  hold(record, name, order.kind, order.token, order.ms)
+  hold(record, name, order, order.token)
   return OK
 end
 
@@ -75,7 +87,10 @@ function verbs.d(record, own, _, order)
   if not own then return GONE end
   record.token = math.max(record.token, order.token)
   if order.ms > 0 and (own.state == 'h' or own.state == 'l') then
+    tally(record, own, -1)
+    tally(record, annotate(own, order.kind, order.notes), 1)
     update(record, own, 'l', own.token, now + order.ms)
+    record.freed = record.freed or own.cooling
   else
     remove(record, own)
     record.freed = true
@@ -87,7 +102,7 @@ end
 function verbs.y(record, own, name, order)
   if not own or own.state == 'w' or tonumber(own.token) ~= order.token then return GONE end
   remove(record, own)
-  enqueue(record, name, order.kind, order.rank).yielded = true
+  enqueue(record, name, order).yielded = true
   record.freed = true
   return OK
 end
@@ -101,11 +116,43 @@ function verbs.x(record, own, _, _, key)
   return OK
 end
 
+local function holderWith(record, note)
+  for _, entry in ipairs(record.holders) do
+    if entry.state and string.find(entry.notes, note, 1, true) then return entry end
+  end
+end
+
+-- Hand over: the hold lingers with a ticket, under a name that no release of its claim can reach.
+function verbs.h(record, own, name, order)
+  if holderWith(record, string.match(order.notes, ';t=[^;]+')) then return OK end
+  if not own or own.state ~= 'h' then return own and own.state == 'x' and REVOKED or GONE end
+  remove(record, own)
+  hold(record, name .. 't', order, order.token).state = 'l'
+  return OK
+end
+
+-- Take over the hold with a ticket. The new holder keeps it as used, which stops a rival on its way through a quorum.
+function verbs.t(record, own, name, order)
+  local ticket = string.match(order.notes, ';u=([^;]+)')
+  if own and own.state == 'w' then remove(record, own) end
+  if not record.byName[name] then
+    local waiting = holderWith(record, ';t=' .. ticket)
+    if not waiting or waiting.state ~= 'l' then return holderWith(record, ';u=' .. ticket) and OVERTAKEN or GONE end
+    remove(record, waiting)
+  elseif own.state ~= 'h' then return GONE end
+  local token = nextToken(record, order)
+  hold(record, name, order, token)
+  return token
+end
+
 -- Inspect. Like every verb, it also clears what has expired.
 function verbs.i(record)
   local holders, waiters = {}, {}
   for _, entry in ipairs(record.holders) do
-    if entry.state then holders[#holders + 1] = { entry.name, tonumber(entry.token), math.max(entry.deadline - now, 0) } end
+    if entry.state then
+      local heldFor = math.max(math.floor((micros - entry.token) / 1000), 0)
+      holders[#holders + 1] = { entry.name .. entry.notes, entry.kind, entry.token + 0, math.max(entry.deadline - now, 0), heldFor }
+    end
   end
   for _, entry in ipairs(record.waiters) do
     if entry.state then waiters[#waiters + 1] = entry.name end

@@ -71,7 +71,8 @@ export class Gate {
     const verdict = believed ? member.verdict(granted, operation.claim.ttl, call.epoch, time) : 'void';
     if (verdict === 'void') {
       operation.sent = true;
-      if (granted) this.server.submit(operation.yielding(answer.token));
+      // A lock that was taken over is not handed back: its ticket is void with the epoch, and the claim is released.
+      if (granted && operation.verb === Verb.acquire) this.server.submit(operation.yielding(answer.token));
       return this.refused(operation, time);
     }
     if (verdict === 'wait' && (granted || (answer.status === 'ok' && !operation.displaces))) {

@@ -34,10 +34,10 @@ export class Holds {
     const assertion = this.asserting.get(claim.id);
     if (assertion) assertion.released = true;
     if (linger === 0 || this.lingering.has(claim.id)) return;
-    const { key, id, kind, token } = claim;
+    const { key, id, kind, permits, label, cooling = false, token } = claim;
     const until = now() + linger;
     const lose = (): void => void this.lingering.delete(id);
-    this.lingering.set(id, { key, id, kind, token, firstToken: token, ttl: linger, expiresAt: until, keepUntil: until, lose });
+    this.lingering.set(id, { key, id, kind, permits, label, cooling, token, firstToken: token, ttl: linger, expiresAt: until, keepUntil: until, lose });
     this.timers.at(until + ASSERT_PATIENCE, () => {
       lose();
       // A key with no TTL stays until something reads it.
@@ -53,7 +53,7 @@ export class Holds {
     const kept = this.lingering.get(id);
     const linger = kept ? Math.max(Math.ceil(kept.keepUntil - now()), 0) : 0;
     const done = ({ status }: AssertAnswer): void => void (status === 'gone' && kept?.lose(''));
-    if (!(route instanceof Error)) route.submit(new Operation(Verb.release, this.prefix + key, { ...NO_CLAIM, id }, linger, done));
+    if (!(route instanceof Error)) route.submit(new Operation(Verb.release, this.prefix + key, kept ?? { ...NO_CLAIM, id }, linger, done));
   }
 
   longestTtl(): number {

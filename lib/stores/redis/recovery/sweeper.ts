@@ -2,6 +2,7 @@ import type { Redis } from 'ioredis';
 import { RESERVED } from '../../../core/api/lock-key.js';
 import { now } from '../../../core/runtime/clock.js';
 import { HEARTBEAT, SWEEP_REST } from '../../roster/timing.js';
+import { patternFor } from '../key-scan.js';
 
 const KEYS_PER_STEP = 1000;
 
@@ -14,7 +15,7 @@ export class Sweeper {
   private dueAt = 0;
 
   constructor(private readonly prefix: string) {
-    this.pattern = `${prefix.replace(/[\\*?[\]]/g, '\\$&')}*`;
+    this.pattern = patternFor(prefix);
   }
 
   /** The keys to look at, if a step is due. */
