@@ -2,20 +2,33 @@ import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { LockUsageError } from 'nestjs-redis-lock';
 import { startApp } from '../support/app.js';
 import { startServer } from '../support/server.js';
+import { waitFor } from '../support/wait-for.js';
 
 let server, app;
+let monitor;
+let markers = 0;
+const commands: string[][] = [];
 
 beforeAll(async () => {
   server = await startServer();
   app = await startApp({ redis: server.url });
+  monitor = await server.admin.monitor();
+  monitor.on('monitor', (_time, args) => commands.push(args));
 });
 
 afterAll(async () => {
   await app.close();
+  monitor.disconnect();
   await server.stop();
 });
 
-const changes = async () => (await server.info('persistence')).rdb_changes_since_last_save;
+/** How many commands have named a key outside the roster, whose heartbeats go on regardless. */
+async function changes() {
+  const marker = `marker ${++markers}`;
+  await server.admin.echo(marker);
+  await waitFor(() => commands.some((args) => args[1] === marker));
+  return commands.filter(([name, key]) => /^(get|set|del)$/i.test(name) && !key.includes('__roster__')).length;
+}
 
 /** Every way to take a lock rejects, rather than throws, with a message that matches; and Redis is not written to. */
 async function expectRefusal(key, options, message) {
