@@ -173,6 +173,19 @@ describe('a caller that waits for its own lock', () => {
     expect(error.stack).toContain('theCaller');
   });
 
+  test('still gets its stack after a long loop of re-entries', async () => {
+    const theCaller = () => new Promise((_, reject) => void locks.withLock('k', { wait }, ignore).catch(reject));
+    const looped = gate();
+    const holding = locks.withLock('k', async () => {
+      for (let entry = 0; entry < 500; entry++) await locks.withLock('k', ignore);
+      looped.open();
+      await delay(100);
+      await theCaller();
+    });
+    const [error] = await Promise.all([holding.catch((thrown) => thrown), looped.opened.then(() => clock.advance(500))]);
+    expect(error.stack).toContain('theCaller');
+  });
+
   test('behind a bare handle is pointed to run', async () => {
     async function theCaller() {
       await using _lock = await locks.acquire('k');

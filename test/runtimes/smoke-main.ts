@@ -56,4 +56,5 @@ const renewed = await locks.withLock('renewed', { ttl: 600 }, ({ signal }) => sl
 
 await app.close();
 const runtime = ['bun', 'deno', 'node'].find((name) => process.versions[name]);
-console.log(JSON.stringify({ runtime, count: counter.value, order, handles, busy, renewed }));
+const entry = import.meta.resolve('nestjs-redis-lock');
+console.log(JSON.stringify({ runtime, entry, count: counter.value, order, handles, busy, renewed }));

@@ -21,7 +21,8 @@ function findProgram(name, inPlatformPackage, afterScript) {
 }
 
 test.each([
-  ['bun', findProgram('bun', 'bin/bun', 'bin/bun.exe'), ['--no-install']],
+  // Bun would follow the root tsconfig's paths to the sources.
+  ['bun', findProgram('bun', 'bin/bun', 'bin/bun.exe'), ['--no-install', '--tsconfig-override=tools/tsconfig.programs.json']],
   ['deno', findProgram('deno', 'deno', 'deno'), ['run', '--allow-all', '--no-lock', '--node-modules-dir=manual']],
 ])('@Locked, withLock, and acquire with run work on %s', async (runtime, program, flags) => {
   const server = await startServer();
@@ -31,6 +32,7 @@ test.each([
 
     expect(JSON.parse(stdout)).toEqual({
       runtime,
+      entry: expect.stringMatching(/dist\/esm\/index\.js$/),
       count: 20,
       order: ['awaited', 'parent', 'detached'],
       handles: [true, true],

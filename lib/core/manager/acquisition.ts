@@ -31,10 +31,10 @@ export class Acquisition implements LockRequest<Hold>, Router {
   start(): void {
     const { key, since, caller } = this;
     if (typeof key === 'string') {
-      caller.trace(key);
+      caller.trace(key, since);
       return this.take(key, this, since);
     }
-    for (const one of key) caller.trace(one);
+    for (const one of key) caller.trace(one, since);
     takeSeveral(this.runtime.clock, key, this.options, (one, options) => this.takeOneOfSeveral(one, options)).then(
       (holds) => this.succeed(holds),
       (error: unknown) => this.reject(error),

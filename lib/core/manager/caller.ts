@@ -11,8 +11,16 @@ import type { Handle } from './handle.js';
 /** How a lock was asked for. */
 export type Method = 'withLock' | 'acquire' | 'tryAcquire';
 
-/** A stack costs more than a re-entry, so a hold that has let this many in is taken for a loop of awaited calls. */
-const TRACED_REENTRIES = 16;
+/** A stack costs several re-entries, so only this many are taken in each period: about 1% of the time at most. */
+const TRACES = 100;
+const TRACE_PERIOD = 100;
+const traces = { period: 0, left: 0 };
+
+function mayTrace(time: number): boolean {
+  const period = Math.floor(time / TRACE_PERIOD);
+  if (period !== traces.period) Object.assign(traces, { period, left: TRACES });
+  return traces.left-- > 0;
+}
 
 const WHY = {
   detached:
@@ -97,10 +105,10 @@ export class Caller {
   }
 
   /** Takes the stack while the caller is still on it, if the call may come to wait for the caller's own lock. */
-  trace(key: string): void {
+  trace(key: string, time: number): void {
     if (!this.scope || this.callSite || this.method === 'tryAcquire') return;
     const own = this.enclosingHold(key) ?? this.holdLeft(key);
-    if (own && own.reentries < TRACED_REENTRIES) this.callSite = new Error();
+    if (own && mayTrace(time)) this.callSite = new Error();
   }
 
   /** The error for a wait that has ended, if what it waited for is, or may be, the caller's own lock. */

@@ -18,8 +18,6 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
   watcher: { lose(error: LockLostError): void } | undefined;
   /** What will keep this hold open after its work has ended. */
   retainer: object | undefined;
-  /** How many calls have asked to re-enter it. */
-  reentries = 0;
   private inside = 0;
   private waiters: List<Waiter<Hold>> | undefined;
 
@@ -51,7 +49,6 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
 
   reenter(request: LockRequest<Hold>, time: number): Waiter<Hold> | undefined {
     const { key, lease } = this;
-    this.reentries++;
     const error = lease.loss(time) ?? this.mismatch(request.options) ?? queueFullError(key, this.waiters?.size ?? 0);
     if (error) return void request.reject(error);
     if (this.inside === 0 || lease.kind === 'read') {
