@@ -3,6 +3,8 @@ export const LEASE = 10_000;
 export const WAIT = 10_000;
 
 export const PERMITS = 10;
+export const WEIGHT = 3;
+export const COOLDOWN = 1000;
 
 export const severalKeys = (key: string): string[] => [`${key}:a`, `${key}:b`, `${key}:c`];
 
@@ -44,6 +46,12 @@ export interface Locks {
   readonly read?: Lock;
   /** With `PERMITS` holders. */
   readonly semaphore?: Lock;
+  /** With `WEIGHT` of those permits. */
+  readonly weighted?: Lock;
+  /** On a new key that begins with this one, which then stays taken for `COOLDOWN`. */
+  readonly cooldown?: Lock;
+  /** Hands the lock over and takes it up again, before the section. */
+  readonly transfer?: Lock;
   /** On `severalKeys(key)`. */
   readonly several?: Lock;
 }

@@ -1,7 +1,7 @@
 import { Injectable, Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { LockService } from '../../../lib/index.js';
-import { type Open, PERMITS, type Section, severalKeys, type Target } from './contender.js';
+import { COOLDOWN, LEASE, type Open, PERMITS, type Section, severalKeys, type Target, WEIGHT } from './contender.js';
 import { library, lockModule } from './library.js';
 
 @Injectable()
@@ -21,6 +21,7 @@ export async function boot(target: Target, prefix?: string): Promise<{ service: 
 
 export const open: Open = async (target, { decorator, prefix }) => {
   const { service, decorated } = await boot(target, prefix);
+  let submits = 0;
   return {
     isBusy: (error) => error instanceof library.LockBusyError,
     locks: {
@@ -29,6 +30,13 @@ export const open: Open = async (target, { decorator, prefix }) => {
         : (key, section) => service.withLock(key, section),
       read: (key, section) => service.withLock(key, { mode: 'read' }, section),
       semaphore: (key, section) => service.withLock(key, { limit: PERMITS }, section),
+      weighted: (key, section) => service.withLock(key, { limit: PERMITS, permits: WEIGHT }, section),
+      cooldown: (key, section) => service.withLock(`${key}${submits++}`, { cooldown: COOLDOWN }, section),
+      async transfer(key, section) {
+        const lock = await service.resume(await (await service.acquire(key)).handOver(LEASE));
+        await section();
+        await lock.release();
+      },
       several: (key, section) => service.withLock(severalKeys(key), section),
       async once(key, section) {
         const lock = await service.tryAcquire(key);

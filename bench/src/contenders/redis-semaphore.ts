@@ -1,6 +1,6 @@
-import { Mutex, RedlockMutex, Semaphore, TimeoutError } from 'redis-semaphore';
+import { MultiSemaphore, Mutex, RedlockMutex, Semaphore, TimeoutError } from 'redis-semaphore';
 import { connect } from './clients.js';
-import { ignoringBusy, type Lock, type Open, PERMITS } from './contender.js';
+import { ignoringBusy, type Lock, type Open, PERMITS, WEIGHT } from './contender.js';
 
 const isBusy = (error: unknown): boolean => error instanceof TimeoutError;
 
@@ -27,6 +27,16 @@ export const open: Open = async (target, setting) => {
         target.kind === 'quorum' ? new RedlockMutex(clients, key, options) : new Mutex(client, key, options),
       ),
       semaphore: lockWith((key) => new Semaphore(client, key, PERMITS, options)),
+      weighted: lockWith((key) => new MultiSemaphore(client, key, PERMITS, WEIGHT, options)),
+      // Its own way to pass a lock on: the next holder is given the identifier, and nothing makes it the only one.
+      async transfer(key, section) {
+        const first = new Mutex(client, key, { refreshInterval: 0 });
+        await first.acquire();
+        const next = new Mutex(client, key, { identifier: first.identifier, acquiredExternally: true });
+        await next.acquire();
+        await section();
+        await next.release();
+      },
       once: ignoringBusy(
         lockWith((key) => new Mutex(client, key, oneAttempt)),
         isBusy,

@@ -13,8 +13,8 @@ import { type Openable, profilePath, Team } from './team.js';
 const SCREENING = 0.5;
 const LEAD_IN = 0.2;
 const WARM_UP = 0.6;
-/** Finalists warm up for this many of their windows, until the compiler has done its work in every process. */
-const FINAL_WARM_UP = 4;
+/** Ms for which a finalist's fresh processes warm up. */
+const FINAL_WARM_UP = 1000;
 /** Ms that a run may take beyond its window. */
 const OVERTIME = 20_000;
 
@@ -40,8 +40,6 @@ export interface Contest<Api extends Openable> {
   readonly stretch?: number;
   /** Multiplies the warm-up and the lead-in, for a load that takes long to settle. */
   readonly warmUp?: number;
-  /** Multiplies the finalists' warm-up, for a load so slow that its code takes long to get hot. */
-  readonly slowness?: number;
   trial(run: Run<Api>): Promise<Figures>;
 }
 
@@ -103,12 +101,11 @@ export class Referee<Api extends Openable> {
         player.team.open(player.entry, this.site.target, profileAs).catch((error) => retire(player, error)),
       ),
     );
-    const warmUp = this.window * FINAL_WARM_UP * (this.contest.slowness ?? 1);
     for (let round = 0; round < this.options.rounds; round++) {
       // Every other round runs backwards, so that a drift of the machine favours nobody.
       for (const player of round % 2 === 0 ? players : players.toReversed()) {
         if (failures.has(player.entry)) continue;
-        await this.run(player.team, player.entry, this.window, warmUp).then(
+        await this.run(player.team, player.entry, this.window, FINAL_WARM_UP).then(
           (figures) => player.results.push(figures),
           (error) => retire(player, error),
         );

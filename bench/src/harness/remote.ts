@@ -14,9 +14,9 @@ export class Remote<Api extends Methods> {
 
   constructor(program: Program) {
     this.child = fork(fileURLToPath(new URL(`../workers/${program}.worker.js`, import.meta.url)), {
-      // Dropping the bytecode of the boot would shrink the heap while its growth is measured. The memory reducer
-      // runs once, some seconds after the boot, and drops compiled code: it would undo only the first player's warm-up.
-      execArgv: ['--expose-gc', '--no-flush-bytecode', '--no-memory-reducer', '--no-warnings'],
+      // Contenders run with Node's default flags. Dropping bytecode would shrink a heap whose growth is being measured.
+      execArgv: program === 'scale' ? ['--expose-gc', '--no-flush-bytecode'] : [],
+      env: { ...process.env, NODE_NO_WARNINGS: '1' },
       serialization: 'advanced',
     });
     this.child.on('message', (reply: Reply) => this.pending.get(reply.id)?.(reply));

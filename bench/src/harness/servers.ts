@@ -16,6 +16,8 @@ const { startCluster } = await importBuilt<typeof Clusters>('build/test/support/
 /** Ms each way. The proxy's naps and two more hops on loopback make up the rest of 1 ms. */
 const ONE_WAY_DELAY = 0.4;
 
+const ROSTER = '__roster__';
+
 export type SiteName = 'loopback' | 'delayed' | 'replicated' | 'cluster' | 'quorum';
 
 /** Servers to measure against. */
@@ -64,13 +66,34 @@ export async function roundTrip({ data }: Site, pings: number, pause = 0): Promi
   return median(times);
 }
 
-/** The commands that the server ran during `action`, but for each process's INFO and TIME, which come once a second. */
+/** The commands on locks that the server ran during `action`, those of scripts included. Heartbeats are left out. */
 export async function commandsDuring({ primary }: Site, action: () => Promise<unknown>): Promise<number> {
-  const count = async (): Promise<number> =>
-    Object.entries(await primary.info('commandstats'))
-      .filter(([name]) => name !== 'cmdstat_info' && name !== 'cmdstat_time')
-      .reduce((total, [, stats]) => total + Number(/calls=(\d+)/.exec(stats)?.[1]), 0);
-  const before = await count();
+  const monitor = await primary.admin.monitor();
+  let count = 0;
+  const ended = new Promise<void>((resolve) => {
+    monitor.on('monitor', (_time: string, [name, ...args]: string[]) => {
+      if (name === 'echo') resolve();
+      if (args.some((arg) => arg.startsWith('lock:') && !arg.includes(ROSTER))) count++;
+    });
+  });
   await action();
-  return (await count()) - before;
+  await Promise.all([primary.admin.echo('end'), ended]);
+  monitor.disconnect();
+  return count;
+}
+
+/** How many keys the server has besides the roster. */
+export async function lockKeys({ primary }: Site): Promise<number> {
+  return (await primary.admin.keys('*')).filter((key) => !key.includes(ROSTER)).length;
+}
+
+/** The share of one core that the server used in the next `ms`. */
+export async function cpuDuring({ primary }: Site, ms: number): Promise<number> {
+  const used = async (): Promise<number> => {
+    const { used_cpu_sys: system, used_cpu_user: user } = await primary.info('cpu');
+    return 1000 * (Number(system) + Number(user));
+  };
+  const [before, began] = [await used(), now()];
+  await sleep(ms);
+  return ((await used()) - before) / (now() - began);
 }

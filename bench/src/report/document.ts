@@ -1,8 +1,7 @@
 import { readFile, writeFile } from 'node:fs/promises';
-import { bestOfEachLibrary, type Standing } from '../harness/standing.js';
 import type { Result } from '../scenarios/scenario.js';
 import { drawChart } from './chart.js';
-import { findingsTable, standingsTable } from './tables.js';
+import { findingsTable } from './tables.js';
 
 const DOCS = new URL('../../../../docs/', import.meta.url);
 const TITLES = { main: 'Main comparisons', wide: 'Other features and loads', scale: 'At scale' };
@@ -16,26 +15,14 @@ export function replaceBlock(page: string, name: string, blocks: readonly string
   return [page.slice(0, from + opening.length), ...blocks, page.slice(to)].join('\n\n');
 }
 
-/** The finalists and failures, and each library with its defaults and at its best. */
-function notable(standings: readonly Standing[]): Standing[] {
-  const best = bestOfEachLibrary(standings, standings.some(({ figures }) => figures.rate) ? 'rate' : 'p50');
-  return standings.filter((standing) => {
-    const { entry, rounds, failure } = standing;
-    return rounds > 0 || failure || Object.keys(entry.setting).length === 0 || best.includes(standing);
-  });
-}
-
 export async function writeDocument(results: readonly Result[], environment: string): Promise<void> {
   const findings = Object.entries(TITLES).flatMap(([group, title]) => {
     const ofGroup = results.filter(({ scenario }) => scenario.group === group);
     return ofGroup.length > 0 ? [`### ${title}`, findingsTable(ofGroup)] : [];
   });
-  const contenders = results.flatMap(({ scenario, standings }) =>
-    standings && scenario.group === 'main' ? [`### ${scenario.work}`, standingsTable(notable(standings))] : [],
-  );
   const chart = '![How many times better than the best peer, for each kind of work](performance.svg)';
   const file = new URL('performance.md', DOCS);
   const page = replaceBlock(await readFile(file, 'utf8'), 'results', [chart, environment, ...findings]);
-  await writeFile(file, replaceBlock(page, 'contenders', contenders));
+  await writeFile(file, page);
   await writeFile(new URL('performance.svg', DOCS), drawChart(results));
 }

@@ -4,9 +4,9 @@ import { commandsDuring, roundTrip } from '../harness/servers.js';
 import { count, MEASURES, milliseconds } from '../report/format.js';
 import type { ScaleWorker } from '../workers/scale.worker.js';
 import { comparison } from './comparison.js';
-import { handOver } from './hand-over.js';
 import { flashSale } from './http-load.js';
 import { lockLoad } from './lock-load.js';
+import { nextEntry } from './next-entry.js';
 import { headingsOf, type Scenario } from './scenario.js';
 import { solo } from './solo.js';
 
@@ -44,7 +44,7 @@ const reentry = solo(main('reentry', 'Re-entry'), ({ site, withProcess }) =>
 );
 
 export const MAIN_GROUP: readonly Scenario[] = [
-  comparison(main('many-keys', '200 callers, a key each'), [['rate', 2]], lockLoad(MANY_KEYS, UNCONTENDED)),
+  comparison(main('many-keys', '200 callers, a key each'), [['rate', 3]], lockLoad(MANY_KEYS, UNCONTENDED)),
   comparison(
     main('hot-key', 'One hot key, 4 processes of 25 callers'),
     [['rate', 2], ['p99', 10]],
@@ -52,26 +52,34 @@ export const MAIN_GROUP: readonly Scenario[] = [
   ),
   comparison(
     main('fairness', 'One hot key, 4 processes of 1 caller'),
-    [['rate'], ['worst', 5]],
+    [['rate', 1.5], ['worst', 3]],
     lockLoad({ ...HOT_KEY, callers: 1 }, CONTENDED),
   ),
+  comparison(
+    main('semaphore', '10 permits, 4 processes of 25 callers'),
+    [['rate', 1.5], ['p99', 3]],
+    lockLoad({ ...HOT_KEY, work: 'semaphore' }, [OURS, ...rivals(['redis-semaphore'], true)]),
+  ),
+  comparison(
+    main('several-keys', '200 callers, 3 keys each'),
+    [['rate', 2]],
+    lockLoad({ ...MANY_KEYS, work: 'own-keys' }, [OURS, ...rivals(['redlock', 'redlock-universal'], false)]),
+  ),
+  comparison(main('replica-lone', 'A lone caller, with a replica', 'replicated'), [['rate', 0.85]], lockLoad(LONE, UNCONTENDED)),
   withRoundTrip(comparison(main('lone', 'A lone caller on loopback'), [['rate', 0.85]], lockLoad(LONE, UNCONTENDED))),
   withRoundTrip(
-    comparison(main('lone-1ms', 'A lone caller, 1 ms away', 'delayed'), [['rate', 0.95]], {
-      ...lockLoad(LONE, UNCONTENDED),
-      slowness: 8,
-    }),
+    comparison(main('lone-1ms', 'A lone caller, 1 ms away', 'delayed'), [['rate', 0.95]], lockLoad(LONE, UNCONTENDED)),
   ),
-  comparison(main('flash-sale', 'Flash sale over HTTP, by decorator'), [['rate', 2], ['p99', 10]], flashSale),
-  handOver(main('hand-over', 'Release to next entry, 1 ms away', 'delayed'), unpipelined(WAITING), 3),
+  comparison(main('flash-sale', 'Flash sale over HTTP, by decorator'), [['rate', 3], ['p99', 10]], flashSale),
+  nextEntry(main('next-entry', 'Release to next entry, 1 ms away', 'delayed'), unpipelined(WAITING), 3),
   comparison(
     main('cluster', '200 callers on a Cluster of 3', 'cluster'),
-    [['rate', 1]],
+    [['rate', 1.8]],
     lockLoad(MANY_KEYS, [OURS, ...rivals(LOCK_PEERS, false)]),
   ),
   comparison(
     main('quorum', '200 callers on a quorum of 3', 'quorum'),
-    [['rate', 1]],
+    [['rate', 1.8]],
     lockLoad(MANY_KEYS, [OURS, ...rivals(['redis-semaphore', 'redlock', 'redlock-universal'], false)]),
   ),
   reentry,

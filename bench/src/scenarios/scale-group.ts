@@ -2,10 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LEASE } from '../contenders/contender.js';
 import { now } from '../harness/clock.js';
 import type { Remote } from '../harness/remote.js';
-import { commandsDuring } from '../harness/servers.js';
+import { commandsDuring, lockKeys } from '../harness/servers.js';
 import { bytes, count, milliseconds } from '../report/format.js';
 import type { LockWorker } from '../workers/lock.worker.js';
 import type { Ending, ScaleWorker } from '../workers/scale.worker.js';
+import { fleet } from './fleet.js';
 import { type Finding, headingsOf, type Scenario } from './scenario.js';
 import { type Solo, solo } from './solo.js';
 
@@ -51,6 +52,25 @@ const held = solo(atScale('held', 'Locks held at once, past their lease'), async
     );
   }
   return findings;
+});
+
+const listing = solo(atScale('list', 'Listing locks'), async ({ site, scaled, withProcess }) => {
+  const locks = scaled(MANY);
+  const { admin } = site.primary;
+  return withProcess('scale', 'list', async (worker: Remote<ScaleWorker>) => {
+    await worker.call('leaveHeld', locks);
+    await admin.config('SET', 'slowlog-log-slower-than', 0, 'slowlog-max-len', 10 * locks);
+    const { found, time, bytes: grown } = await worker.call('list');
+    await admin.config('SET', 'slowlog-log-slower-than', -1);
+    const longest = ((await admin.slowlog('GET', -1)) as number[][]).reduce((most, [, , micros]) => Math.max(most, micros!), 0);
+    await Promise.all([admin.slowlog('RESET'), admin.flushall()]);
+    return [
+      none(`${count(locks)}: locks missed`, locks - found),
+      { measure: `${count(locks)}: locks a second`, ours: count((1000 * found) / time) },
+      under(`${count(locks)}: growth of the heap`, grown, 2 * HEAP_NOISE, bytes),
+      under(`${count(locks)}: longest command`, longest / 1000, 10, milliseconds),
+    ];
+  });
 });
 
 type Cost = Record<'time' | 'bytes' | 'commands', number>;
@@ -99,12 +119,12 @@ const churn = solo(atScale('churn', 'Acquisitions of distinct keys'), async ({ s
   return withProcess('scale', 'loop', async (worker: Remote<ScaleWorker>) => {
     const grown = await worker.call('churn', acquisitions);
     const deadline = now() + HOLD;
-    while ((await admin.dbsize()) > 0 && now() < deadline) await sleep(100);
+    while ((await lockKeys(site)) > 0 && now() < deadline) await sleep(100);
     return [
       under(`${count(acquisitions)}: growth of the heap`, grown, HEAP_NOISE, bytes),
-      none(`${count(acquisitions)}: keys left in Redis`, await admin.dbsize()),
+      none(`${count(acquisitions)}: keys left besides the roster`, await lockKeys(site)),
     ];
   });
 });
 
-export const SCALE_GROUP: readonly Scenario[] = [held, waiters, churn];
+export const SCALE_GROUP: readonly Scenario[] = [held, listing, waiters, fleet, churn];

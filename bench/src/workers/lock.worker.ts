@@ -6,7 +6,17 @@ import { drive, type Tally, type Window } from '../harness/load.js';
 import { serve } from '../harness/serve.js';
 import { Sections } from './sections.js';
 
-export type Work = 'own-key' | 'own-keys' | 'hot-key' | 'busy-key' | 'semaphore' | 'read' | 'read-write';
+export type Work =
+  | 'own-key'
+  | 'own-keys'
+  | 'hot-key'
+  | 'busy-key'
+  | 'semaphore'
+  | 'weighted'
+  | 'read'
+  | 'read-write'
+  | 'cooldown'
+  | 'transfer';
 
 export interface Workload {
   readonly work: Work;
@@ -23,11 +33,18 @@ export interface CheckedTally extends Tally {
 }
 
 const ONE_WRITER_IN = 10;
+const OWN_KEYS = new Set<Work>(['own-key', 'own-keys', 'cooldown', 'transfer']);
 
 let contender: Contender;
+let fleet: Contender[] = [];
 let data: Client;
 let finishHold: () => void;
 let held: Promise<unknown>;
+
+async function openOne({ library, setting }: Entry, target: Target): Promise<Contender> {
+  const { open } = (await import(`../contenders/${library}.js`)) as { open: Open };
+  return open(target, setting);
+}
 
 function lockOf(kind: keyof Locks): Lock {
   const lock = contender.locks[kind];
@@ -42,6 +59,9 @@ function planOf(work: Work, caller: number, sections: Sections): [keyof Locks, S
     'hot-key': ['exclusive', sections.increment],
     'busy-key': ['once', sections.intrude],
     semaphore: ['semaphore', sections.occupy],
+    weighted: ['weighted', sections.occupyMany],
+    cooldown: ['cooldown', sections.idle],
+    transfer: ['transfer', sections.idle],
     read: ['read', sections.idle],
     'read-write': caller % ONE_WRITER_IN === 0 ? ['exclusive', sections.increment] : ['read', sections.readTwice],
   };
@@ -50,10 +70,21 @@ function planOf(work: Work, caller: number, sections: Sections): [keyof Locks, S
 
 const api = {
   /** Loads one library alone, so that no other's hooks or code can slow it. */
-  async open({ library, setting }: Entry, target: Target): Promise<void> {
-    const { open } = (await import(`../contenders/${library}.js`)) as { open: Open };
-    contender = await open(target, setting);
+  async open(entry: Entry, target: Target): Promise<void> {
+    contender = await openOne(entry, target);
     data ??= (await connect(target))[0];
+  },
+
+  /** Opens more instances of the library, each with connections of its own. */
+  async openFleet(entry: Entry, target: Target, size: number): Promise<void> {
+    while (fleet.length < size) {
+      fleet = [...fleet, ...(await Promise.all(Array.from({ length: Math.min(10, size - fleet.length) }, () => openOne(entry, target))))];
+    }
+  },
+
+  /** Makes each of them wait for the key, until the process ends. */
+  queueFleet(key: string): void {
+    for (const { locks } of fleet) void locks.exclusive(key, () => undefined);
   },
 
   async run(workload: Workload, key: string, counter: string, window: Window): Promise<CheckedTally> {
@@ -62,7 +93,7 @@ const api = {
     const operationOf = (caller: number, enter: () => boolean): (() => Promise<unknown>) => {
       const [kind, section] = planOf(work, caller, sections);
       const lock = lockOf(kind);
-      const name = work === 'own-key' || work === 'own-keys' ? `${key}:${caller}:`.padEnd(keyLength, 'k') : key;
+      const name = OWN_KEYS.has(work) ? `${key}:${caller}:`.padEnd(keyLength, 'k') : key;
       const inside: Section = () => (enter() ? section() : undefined);
       return () => lock(name, inside);
     };

@@ -103,6 +103,25 @@ const api = {
     return heap() - before;
   },
 
+  /** Leaves `count` keys taken for a minute, with nothing to renew. */
+  leaveHeld: (count: number): Promise<void> =>
+    share(count, async (index) => (await locks.acquire(`listed:${index}`)).handOver('1m')),
+
+  /** Lists them twice: for the time, and for the most that the heap grows on the way. */
+  async list(): Promise<{ found: number; time: number; bytes: number }> {
+    const began = now();
+    let found = 0;
+    for await (const { holders } of locks.list('listed:')) found += holders.length;
+    const time = now() - began;
+    const before = heap();
+    let bytes = 0;
+    let seen = 0;
+    for await (const { holders } of locks.list('listed:')) {
+      if ((seen += holders.length) % 10_000 === 0) bytes = Math.max(bytes, heap() - before);
+    }
+    return { found, time, bytes };
+  },
+
   /** Takes `key`, and resolves to the re-entries a second under it. */
   reenter(key: string, count: number): Promise<number> {
     return locks.withLock(key, async () => {

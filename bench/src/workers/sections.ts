@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '../contenders/clients.js';
-import { PERMITS } from '../contenders/contender.js';
+import { PERMITS, WEIGHT } from '../contenders/contender.js';
 
 /** The work done under a lock, written so that a second holder leaves evidence. */
 export class Sections {
@@ -31,6 +31,11 @@ export class Sections {
   readonly occupy = async (): Promise<void> => {
     if ((await this.data.incr(this.counter)) > PERMITS) this.intrusions++;
     await this.data.decr(this.counter);
+  };
+
+  readonly occupyMany = async (): Promise<void> => {
+    if ((await this.data.incrby(this.counter, WEIGHT)) > PERMITS) this.intrusions++;
+    await this.data.decrby(this.counter, WEIGHT);
   };
 
   readonly intrude = (): void => void this.intrusions++;

@@ -35,7 +35,7 @@ const rules: Omit<Rules<LockWorker>, 'entries'> = {
 };
 
 /** Also gives the median in round trips, and holds it to `mostTrips`. */
-export function handOver(heading: Heading, entries: readonly Entry[], mostTrips?: number): Scenario {
+export function nextEntry(heading: Heading, entries: readonly Entry[], mostTrips?: number): Scenario {
   const { run } = comparison(heading, [['p50']], { ...rules, entries });
   return {
     ...heading,
