@@ -7,6 +7,9 @@ import { AccountsRepository } from './accounts/accounts.repository.js';
 import { CrowdController } from './crowd/crowd.controller.js';
 import { Database } from './data/database.js';
 import { ErrorCodeFilter } from './http/error-code.filter.js';
+import { SeatsController } from './seats/seats.controller.js';
+import { SeatsRepository } from './seats/seats.repository.js';
+import { SeatsService } from './seats/seats.service.js';
 import { SalesRepository } from './seckill/sales.repository.js';
 import { SeckillController } from './seckill/seckill.controller.js';
 import { SeckillService } from './seckill/seckill.service.js';
@@ -25,12 +28,14 @@ import { TicksJob } from './ticks/ticks.job.js';
       useFactory: ({ redisUrl, lockTtl, lockWait }: Settings) => ({ redis: redisUrl, ttl: lockTtl, wait: lockWait }),
     }),
   ],
-  controllers: [SeckillController, AccountsController, TicksController, CrowdController],
+  controllers: [SeckillController, AccountsController, SeatsController, TicksController, CrowdController],
   providers: [
     Database,
     SeckillService,
     SalesRepository,
     AccountsRepository,
+    SeatsService,
+    SeatsRepository,
     TicksJob,
     { provide: APP_PIPE, useValue: new ValidationPipe({ transform: true, whitelist: true }) },
     { provide: APP_FILTER, useClass: ErrorCodeFilter },
