@@ -3,7 +3,7 @@ const tsconfig = { module: 'esnext', moduleResolution: 'bundler', esModuleIntero
 export default {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
-  testPathIgnorePatterns: ['/fixtures/'],
+  testPathIgnorePatterns: ['/fixtures/', '<rootDir>/test/slow/'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['ts-jest', { useESM: true, tsconfig }] },
   moduleNameMapper: {

@@ -2,7 +2,7 @@ import { test } from '@jest/globals';
 import { type ModuleOptions, startApp, type TestApp } from '../support/app.js';
 import { type FaultProxy, startProxy } from '../support/proxy.js';
 import { startServer, type TestServer } from '../support/server.js';
-import type { Topology } from '../support/topology.js';
+import type { Route, Topology } from '../support/topology.js';
 import { startWorker, type Worker } from '../support/worker.js';
 
 /** Starts what one test needs, and ends it all afterwards, last first. */
@@ -23,7 +23,7 @@ export class Rig {
     return this.own(startServer(args));
   }
 
-  proxy(server: TestServer): Promise<FaultProxy> {
+  proxy(server: { port: number }): Promise<FaultProxy> {
     return this.own(startProxy(server));
   }
 
@@ -41,9 +41,12 @@ export class Rig {
   }
 
   /** A proxy in front of each server, and the options that lead through them. */
-  async proxied(topology: Topology): Promise<{ options: ModuleOptions; proxies: Map<TestServer, FaultProxy> }> {
+  async proxied(
+    topology: Topology,
+    route: Route = ({ port }) => port,
+  ): Promise<{ options: ModuleOptions; proxies: Map<TestServer, FaultProxy> }> {
     const proxies = new Map<TestServer, FaultProxy>();
-    for (const server of topology.servers) proxies.set(server, await this.proxy(server));
+    for (const server of topology.servers) proxies.set(server, await this.proxy({ port: route(server) }));
     return { options: topology.optionsVia((server) => proxies.get(server)!.port), proxies };
   }
 
@@ -58,11 +61,30 @@ export class Rig {
   }
 }
 
+const TRIES = 3;
+
+class TooSlowError extends Error {}
+
+/**
+ * A limit on a time or a load. A busy machine can break one by chance, so the scenario gets more tries, and a product
+ * that is too slow fails them all. No other failure is tried again, so check limits last.
+ */
+export function expectUnder(limit: number, figures: Record<string, number>): void {
+  const over = Object.entries(figures).filter(([, figure]) => !(figure < limit));
+  if (over.length > 0) throw new TooSlowError(`Not under ${limit}: ${over.map((entry) => entry.join(' is ')).join(', ')}`);
+}
+
 /** A test with a rig of its own. Such tests mostly wait, so those of a file run side by side. */
 export function scenario(name: string, body: (rig: Rig) => Promise<void>): void {
-  const run = async (): Promise<void> => {
+  const run = async (tries: number): Promise<void> => {
     const rig = new Rig();
-    await body(rig).finally(() => rig.end());
+    try {
+      await body(rig).finally(() => rig.end());
+    } catch (error) {
+      if (!(error instanceof TooSlowError) || tries === 1) throw error;
+      if (process.env.DBG) process.stderr.write(`RETRY ${name}: ${error.message}\n`);
+      await run(tries - 1);
+    }
   };
-  test.concurrent(name, run, 90_000);
+  test.concurrent(name, () => run(TRIES), 180_000);
 }

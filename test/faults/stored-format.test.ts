@@ -64,6 +64,52 @@ describeNative('format 1 in Redis', () => {
     expect(await app.locks.withLock('expired', ({ token }) => token)).toBe(4000000000001001);
   });
 
+  test('the roster is written as documented, with no TTL', async () => {
+    const home = 'lock:__roster__{0}';
+    const read = async (key) => JSON.parse(await redis.get(key));
+    const [number, time] = [expect.any(Number), expect.closeTo(Date.now(), -5)];
+    const { run_id: server } = await topology.primary.info('server');
+    const [roster, list] = await Promise.all([read(home), read(`${home}:list`)]);
+    const { epoch } = roster;
+    expect(roster).toEqual({
+      format: 1,
+      epoch: expect.stringMatching(/^[\da-f]{24}$/),
+      version: number,
+      changedAt: time,
+      open: false,
+      since: time,
+      cause: expect.any(String),
+      scope: '',
+      server,
+      promotion: '0'.repeat(40),
+    });
+    const entry = [expect.stringMatching(`^[\\w-]{12}:${process.pid}:`), { state: 'present', timeout: 10_000, wait: 10_000 }];
+    expect(Object.entries(list)).toEqual([entry, entry]);
+    const beats = Object.keys(list).map((name) => `${home}:${name}`);
+    for (const key of beats) expect(await read(key)).toEqual({ epoch, sequence: number, version: number, timeout: 10_000, at: time });
+    const keys = [home, `${home}:list`, ...beats];
+    expect((await redis.keys('lock:__roster__*')).sort()).toEqual(keys.sort());
+    expect(await Promise.all(keys.map((key) => redis.pttl(key)))).toEqual([-1, -1, -1, -1]);
+  });
+
+  test('a roll that another instance has left open is read, and its absentee is waited out', async () => {
+    const { run_id: server } = await topology.primary.info('server');
+    const since = Date.now();
+    await redis.mset(
+      'open:__roster__{0}',
+      `{"format":1,"epoch":"${'e'.repeat(24)}","version":3,"changedAt":${since},"open":true,"since":${since},` +
+        `"cause":"Redis restarted or failed over","scope":"","server":"${server}","promotion":"${'0'.repeat(40)}"}`,
+      'open:__roster__{0}:list',
+      '{"aaaaaaaaaaaa:11:web-1":{"state":"absent","timeout":10000,"wait":1000},' +
+        '"bbbbbbbbbbbb:12:web-2":{"state":"gone","timeout":0,"wait":0}}',
+    );
+    const newcomer = await startApp({ ...topology.options, prefix: 'open:' });
+    const token = await newcomer.locks.withLock('k', (lock) => lock.token).finally(() => newcomer.close());
+    expect(token / 1000).toBeGreaterThanOrEqual(since + 1000);
+    expect(JSON.parse(await redis.get('open:__roster__{0}'))).toMatchObject({ epoch: 'e'.repeat(24), open: false });
+    expect(newcomer.logs).toContainEqual(expect.stringContaining('at most 1000 ms for "web-1" pid 11 to'));
+  });
+
   test('a later format counts as held and is left alone', async () => {
     await redis.set('lock:later', 'nrl2 1');
     await expect(app.locks.acquire('later', { wait: 0 })).rejects.toBeInstanceOf(LockBusyError);

@@ -13,8 +13,9 @@ class Lane {
   constructor(
     from: Socket,
     private readonly to: Socket,
+    rewrite = (bytes: Buffer): Buffer => bytes,
   ) {
-    from.on('data', (bytes) => this.push(bytes));
+    from.on('data', (bytes) => this.push(rewrite(bytes)));
     from.on('end', () => this.push('close'));
     from.on('close', () => this.push('close'));
     // A reset is followed by 'close', which is passed on.
@@ -54,8 +55,9 @@ export class ProxyLink {
     private readonly client: Socket,
     private readonly server: Socket,
     onClosed: () => void,
+    rewrite: (request: Buffer) => Buffer,
   ) {
-    this.lanes = { requests: new Lane(client, server), replies: new Lane(server, client) };
+    this.lanes = { requests: new Lane(client, server, rewrite), replies: new Lane(server, client) };
     for (const socket of [client, server]) socket.on('close', () => client.destroyed && server.destroyed && onClosed());
   }
 

@@ -9,6 +9,8 @@ export class FaultProxy {
   port = 0;
   /** Connections accepted so far. */
   accepted = 0;
+  /** What INFO answers here, in place of the server's own text. The user needs ECHO. */
+  info: string | undefined;
   private readonly links = new Set<ProxyLink>();
   private readonly listener = createServer({ noDelay: true, allowHalfOpen: true }, (client) => this.accept(client));
   private flows: Record<Direction, Flow> = { requests: 'pass', replies: 'pass' };
@@ -103,11 +105,18 @@ export class FaultProxy {
     for (const link of this.links) link.configure(this.flows, this.latency);
   }
 
+  private rewrite(request: Buffer): Buffer {
+    const { info } = this;
+    if (info === undefined) return request;
+    const echo = `*2\r\n$4\r\necho\r\n$${info.length}\r\n${info}\r\n`;
+    return Buffer.from(request.toString('latin1').replaceAll('*1\r\n$4\r\ninfo\r\n', () => echo), 'latin1');
+  }
+
   private accept(client: Socket): void {
     if (this.isRefusing) return void client.resetAndDestroy();
     this.accepted++;
     const server = connect({ host: LOOPBACK, port: this.targetPort, noDelay: true, allowHalfOpen: true });
-    const link = new ProxyLink(client, server, () => this.links.delete(link));
+    const link = new ProxyLink(client, server, () => this.links.delete(link), (bytes) => this.rewrite(bytes));
     link.configure(this.flows, this.latency);
     this.links.add(link);
     client.on('data', (bytes) => this.traffic && (this.traffic.requests += bytes.toString()));
