@@ -3,7 +3,7 @@ import { LockUsageError } from '../../core/api/errors.js';
 import { now } from '../../core/runtime/clock.js';
 import type { AcquireAnswer, LeaseAnswer, LockLogger } from '../../core/store/lock-store.js';
 import { REQUEST_TTL } from '../../core/store/timing.js';
-import { BOOT_POLL, BOOT_TIMEOUT } from '../roster/timing.js';
+import { BOOT_POLL, BOOT_STRAGGLER_TIME, BOOT_TIMEOUT } from '../roster/timing.js';
 import { TransientError } from './connection/redis-error.js';
 import type { Primary } from './primary.js';
 import { Verb } from './protocol/codes.js';
@@ -26,8 +26,12 @@ export class Health {
 
   /** Waits for what is only a matter of time, and rejects a server that is unfit. */
   async boot(logger: LockLogger, subscribing: () => boolean): Promise<void> {
-    for (const deadline = now() + BOOT_TIMEOUT; !this.closed.aborted; await sleep(BOOT_POLL)) {
+    for (let deadline = now() + BOOT_TIMEOUT; !this.closed.aborted; await sleep(BOOT_POLL)) {
       let problems = this.problems();
+      // One shard's trouble must not keep a new instance from the others.
+      if (problems.length > 0 && this.topology.primaries.some((primary) => !primary.problem())) {
+        deadline = Math.min(deadline, now() + BOOT_STRAGGLER_TIME);
+      }
       if (problems.length === 0 && subscribing() && now() < deadline) continue;
       if (problems.length === 0) problems = await this.probeAll();
       if (problems.length === 0) problems = await this.probeOtherSlots();
