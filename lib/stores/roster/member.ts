@@ -22,6 +22,7 @@ export class Member {
   private sentAt = -Infinity;
   private roundTrip = 0;
   private beatAt = Infinity;
+  private regularAt = -Infinity;
   private silentAt = Infinity;
   private waiting: (() => void)[] = [];
   private closed = false;
@@ -157,7 +158,9 @@ export class Member {
     const sentAt = (this.sentAt = host.clock.now());
     const request = state.request(action);
     this.busy = true;
-    this.beatAt = sentAt + this.period;
+    // An early heartbeat does not shift the regular ones, or each piece of news would put the whole fleet in step.
+    if (sentAt >= this.regularAt) this.regularAt = sentAt + this.period;
+    this.beatAt = Math.min(this.regularAt, sentAt + this.period);
     this.silentAt = sentAt + SILENCE + 2 * this.roundTrip;
     host.send(request, (view) => {
       if (connection !== this.connection || this.closed) return;

@@ -29,7 +29,7 @@ export const REDIAL = HEARTBEAT - 150;
 /** How often a fresh connection checks where a plain URL leads. A large fleet takes turns, up to the slow rate. */
 export const READ_BACK = 2 * HEARTBEAT;
 export const SLOW_READ_BACK = 4 * HEARTBEAT;
-export const READ_BACK_PER_MEMBER = 20;
+export const READ_BACK_PER_MEMBER = 40;
 
 /**
  * How long an instance that finds no roster waits for a survivor to call the roll.

@@ -19,7 +19,8 @@ describeNative('on a Cluster', () => {
     const far = await site.proxied();
     const [veteran] = await rig.pair(site.options(), { ...far.options, heartbeatTimeout: '1m' });
     const [rival, since] = [new Rival(rig, veteran, [], ELSEWHERE), machineTime()];
-    for (const proxy of far.proxies) proxy.refuse();
+    const shard = [site.primary, ...site.replicas].map(({ port }) => port);
+    for (const proxy of far.proxies) if (shard.includes(proxy.targetPort)) proxy.refuse();
     await site.topology.failover(TAG);
     await waitFor(() => veteran.checkHealth().catch(({ message }) => message.includes('at most 60000 ms')));
 

@@ -11,7 +11,7 @@ import type { Rig } from '../rig.js';
 export const TAG = '{k}';
 
 const USERS = { app: LEAST_ACL, hidden: [...LEAST_ACL, '-info'], fronted: [...LEAST_ACL, '-info', '+echo'] };
-const USER_ARGS = Object.entries(USERS).flatMap(([name, rules]) => ['--user', name, 'on', '>secret', ...rules]);
+export const USER_ARGS = Object.entries(USERS).flatMap(([name, rules]) => ['--user', name, 'on', '>secret', ...rules]);
 
 /** One topology on running servers. Apps log in with the least ACL. */
 export class Site<T extends Topology = Topology> {

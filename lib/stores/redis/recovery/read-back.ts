@@ -1,8 +1,9 @@
+import { randomInt } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { now } from '../../../core/runtime/clock.js';
 import type { Authority } from '../../roster/member-host.js';
 import type { Member } from '../../roster/member.js';
-import { READ_BACK, READ_BACK_PER_MEMBER, READ_BACK_TERM, REDIAL, SLOW_READ_BACK } from '../../roster/timing.js';
+import { HEARTBEAT, READ_BACK, READ_BACK_PER_MEMBER, READ_BACK_TERM, REDIAL, SLOW_READ_BACK } from '../../roster/timing.js';
 import { Dial, type Target } from '../connection/dial.js';
 import type { RosterClient } from './roster-client.js';
 
@@ -46,16 +47,28 @@ export class ReadBackAuthority implements PrimaryAuthority {
   private startedAt = -Infinity;
   private connectedAt = -Infinity;
   private behind = false;
+  private round: { readonly beats: number; readonly from: number; readonly first: number } | undefined;
 
   constructor(private readonly candidate: Candidate) {}
 
+  /**
+   * A large fleet must take turns, so that somebody looks within each READ_BACK. Its instances often connect together,
+   * so the first round on a connection, or at a new pace, is cut short at random.
+   */
   interval(members: number): number {
-    return Math.min(Math.max(members * READ_BACK_PER_MEMBER, READ_BACK), SLOW_READ_BACK);
+    // A doubt is settled straight after the next heartbeat.
+    if (this.behind) return 0;
+    const interval = Math.min(Math.max(members * READ_BACK_PER_MEMBER, READ_BACK), SLOW_READ_BACK);
+    const beats = Math.round(interval / HEARTBEAT);
+    if (beats * HEARTBEAT <= READ_BACK) return interval;
+    if (beats !== this.round?.beats) this.round = { beats, from: this.confirmedAt, first: randomInt(1, beats + 1) * HEARTBEAT };
+    return this.confirmedAt === this.round.from ? this.round.first : interval;
   }
 
   connected(dialledAt: number): void {
     this.confirmedAt = this.connectedAt = dialledAt;
     this.behind = false;
+    this.round = undefined;
   }
 
   confirm(time: number): void {
