@@ -115,14 +115,14 @@ export class Duel {
   /** The rival has entered no key before its holder was told. */
   async expectToldFirst(): Promise<void> {
     const losses = await this.holder.call('losses', this.prefix);
-    const untold = Object.entries(this.rival.entries).filter(([key, { at }]) => !(losses[key]?.at! < at));
+    const untold = Object.entries(this.rival.entries).filter(([key, { at }]) => (losses[key]?.at ?? Infinity) >= at);
     expect(untold).toEqual([]);
   }
 
   /** The rival has entered every key, with a larger token. */
   expectTakenOver(): void {
     const { name, rival, tokens } = this;
-    const taken = Object.keys(tokens).filter((key) => rival.entries[key]?.token! > tokens[key]!);
+    const taken = Object.keys(tokens).filter((key) => (rival.entries[key]?.token ?? 0) > tokens[key]!);
     expect({ name, taken }).toEqual({ name, taken: Object.keys(tokens) });
   }
 }
