@@ -8,10 +8,10 @@ import type { LockRequest, Waiter } from '../queue/waiter.js';
 import { RoutedRequest, type Router } from '../reentrancy/routed-request.js';
 import type { Caller } from './caller.js';
 import { Handle } from './handle.js';
-import { takeSeveral } from './several-keys.js';
+import { SeveralKeys, type SeveralKeysCall } from './several-keys.js';
 
 /** One call on its way to a handle: it re-enters or queues for each key, and reports how the wait ended. */
-export class Acquisition implements LockRequest<Hold>, Router {
+export class Acquisition implements LockRequest<Hold>, Router, SeveralKeysCall {
   readonly options: ResolvedOptions;
   readonly since: number;
   private readonly context: AsyncResource | undefined;
@@ -35,10 +35,7 @@ export class Acquisition implements LockRequest<Hold>, Router {
       return this.take(key, this, since);
     }
     for (const one of key) caller.trace(one, since);
-    takeSeveral(this.runtime.clock, key, this.options, (one, options) => this.takeOneOfSeveral(one, options)).then(
-      (holds) => this.succeed(holds),
-      (error: unknown) => this.reject(error),
-    );
+    void new SeveralKeys(this.runtime.clock, key, this).take();
   }
 
   holdFor(key: string): Hold | undefined {
@@ -81,7 +78,7 @@ export class Acquisition implements LockRequest<Hold>, Router {
     return this.caller.heldKeys();
   }
 
-  private take(key: string, request: LockRequest<Hold>, time: number): void {
+  take(key: string, request: LockRequest<Hold>, time: number): void {
     const { caller } = this;
     const unawaited = caller.unawaited(key);
     if (!unawaited && !caller.retainer) return void this.send(key, caller.holdFor(key), request, time);
@@ -90,17 +87,6 @@ export class Acquisition implements LockRequest<Hold>, Router {
     if (!unawaited) return routed.route();
     for (const watch of unawaited) routed.rerouteOn(watch);
     routed.routeSoon();
-  }
-
-  private takeOneOfSeveral(key: string, options: ResolvedOptions): Promise<Hold> {
-    // Each first try gets its own time for an answer, while every wait ends at the call's one deadline.
-    const time = this.runtime.clock.now();
-    const isFinal = options.wait === this.options.wait;
-    const busyError = isFinal ? () => this.busyError(key) : undefined;
-    const heldKeys = (): readonly string[] => this.heldKeys();
-    return new Promise((grant, reject) => {
-      this.take(key, { options, since: isFinal ? this.since : time, grant, reject, busyError, heldKeys }, time);
-    });
   }
 
   succeed(holds: readonly Hold[]): void {

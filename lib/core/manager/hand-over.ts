@@ -8,7 +8,7 @@ import { KeyQueue } from '../queue/key-queue.js';
 import type { LeaseAnswer, TakeOverAnswer } from '../store/lock-store.js';
 import { ANSWER_TIME, REQUEST_TTL, RETRY } from '../store/timing.js';
 import { writeReceipt, type Transit } from './receipt.js';
-import { rollBack } from './several-keys.js';
+import { inOrderOf, rollBack } from './several-keys.js';
 
 /** Puts the leases in transit for `ms`. They end here whatever comes of it. */
 export async function handOver(runtime: LockRuntime, key: LockKey, leases: readonly Lease[], ms: number): Promise<string> {
@@ -46,10 +46,7 @@ export async function takeOver(runtime: LockRuntime, transit: Transit, options: 
   const results = await Promise.allSettled(rest.map(take));
   for (const result of results) if (result.status === 'fulfilled') holds.push(result.value);
   const failure = results.find((result) => result.status === 'rejected');
-  if (!failure) {
-    const byKey = new Map(holds.map((hold) => [hold.key, hold]));
-    return keys.map((key) => byKey.get(key)!);
-  }
+  if (!failure) return inOrderOf(keys, holds);
   await rollBack(holds, runtime.clock.now());
   throw failure.reason;
 }

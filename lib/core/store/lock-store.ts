@@ -74,6 +74,8 @@ export interface Granted {
   readonly token: number;
   /** For a permit: how many tokens above its own it may use. */
   readonly spares?: number;
+  /** On a quorum's node: the token is ahead of that node's clock. */
+  readonly ahead?: true;
 }
 
 export type AcquireAnswer =

@@ -1,6 +1,6 @@
 import type { AcquireAnswer, AcquireRequest, Busy, LeaseAnswer } from '../../core/store/lock-store.js';
 import type { RedisConnection } from '../redis/redis-connection.js';
-import { STRAGGLER_TIME } from '../roster/timing.js';
+import { CLOSE_CLOCKS, STRAGGLER_TIME } from '../roster/timing.js';
 import type { Placement } from './placement.js';
 import { renewOnAll } from './renewal.js';
 import { Tally } from './tally.js';
@@ -9,8 +9,10 @@ import { Tally } from './tally.js';
  * One attempt on every node. A bid that loses keeps a place in each node's queue, ranked by when it was first made,
  * so after a split vote all nodes prefer the same bid.
  *
- * A bid that wins takes the largest of the nodes' tokens, and uses it only once a majority has stored it. Any later
- * majority includes one of those nodes, and so draws a larger token.
+ * A bid that wins takes the largest of the nodes' tokens. Any later majority includes one of those nodes, and must draw
+ * a larger token there. The release tells the node the token. If none comes, the node's clock passes the token before
+ * the lease ends, provided that its own token was read from that clock and close to the largest. Otherwise the token
+ * is used only once a majority has stored it.
  */
 export function holdBallot(
   nodes: readonly RedisConnection[],
@@ -31,6 +33,10 @@ export function holdBallot(
       tally.answers.forEach(handBack);
       return done(outcome);
     }
+    const least = outcome.token - CLOSE_CLOCKS * 1000;
+    const isClose = (answer: AcquireAnswer | undefined): boolean => answer?.status !== 'granted' || (!answer.ahead && answer.token > least);
+    // A node that has lost its data since it answered does not count.
+    if (tally.answers.every(isClose) && placement.count(until) >= tally.majority) return done(outcome);
     const confirm = (stored: LeaseAnswer): void => {
       if (stored.status === 'ok') return done(outcome);
       const error = stored.status === 'failed' ? stored.error : new Error('the grant was gone before it was confirmed');
@@ -43,9 +49,8 @@ export function holdBallot(
   const receive = (index: number, answer: AcquireAnswer): void => {
     placement.touch(index, answer);
     if (lost) return handBack(answer, index);
-    if (!tally.open) return;
-    placement.note(index, answer, until);
-    if (!tally.record(index, answer)) return;
+    if (tally.open || answer.status === 'granted') placement.note(index, answer, until);
+    if (!tally.open || !tally.record(index, answer)) return;
     if (tally.carries('granted')) tally.settle(tally.highest());
     else if (!tally.carries('granted', 'busy')) return tally.count(undefined) === 0 ? tally.fail() : undefined;
     else if (tally.carries('granted', 'pending')) tally.settleSoon(STRAGGLER_TIME, () => busyAnswer(tally));

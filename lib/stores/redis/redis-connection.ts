@@ -117,8 +117,8 @@ export class RedisConnection implements StoreConnection {
 
   release(claim: Claim, linger: number, done: (answer: LeaseAnswer) => void): void {
     const operation = new Operation(Verb.release, this.prefix + claim.key, claim, linger, done);
-    // The server knows the first token. Leaving it out keeps the common release short.
-    if (claim.token === claim.firstToken) operation.token = 0;
+    // The server that issued the first token knows it. Leaving it out keeps the common release short.
+    if (claim.token === claim.firstToken && !this.quorum) operation.token = 0;
     this.holds.released(claim, linger);
     this.submit(operation);
   }

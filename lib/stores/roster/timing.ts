@@ -124,5 +124,8 @@ export const BOOT_POLL = 2;
 export const STRAGGLER_TIME = 25;
 export const BOOT_STRAGGLER_TIME = 500;
 
+/** How far apart a quorum's clocks may read for a token to need no second round trip. CLOSE_CLOCKS < MIN_TTL / 2. */
+export const CLOSE_CLOCKS = 10;
+
 /** How long closing waits to leave the roster. */
 export const LEAVE_TIMEOUT = SILENCE;

@@ -1,4 +1,4 @@
-/** What the lock script answers, besides a token. `busy`, `spares` and `state` begin a list. */
+/** What the lock script answers, besides a token. `busy`, `spares`, `ahead` and `state` begin a list. */
 export const REPLY = {
   ok: 0,
   gone: -1,
@@ -15,6 +15,8 @@ export const REPLY = {
   vanished: -9,
   /** A later grant stands in the way of an assertion, or has used the ticket. */
   overtaken: -10,
+  /** A quorum's token that is ahead of the clock. */
+  ahead: -11,
 } as const;
 
 export const Verb = {

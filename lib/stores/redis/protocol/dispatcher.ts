@@ -1,4 +1,4 @@
-import type { Redis } from 'ioredis';
+import { Command, type Redis } from 'ioredis';
 import { now } from '../../../core/runtime/clock.js';
 import { REQUEST_TTL } from '../../../core/store/timing.js';
 import { ACK_TIMEOUT, CLOCK_STEP } from '../../roster/timing.js';
@@ -21,6 +21,17 @@ export interface Sender {
   readonly redirect: ((operation: Operation, error: Error) => void) | undefined;
 }
 
+/** What the operations that are sent together share. */
+interface Batch extends Call {
+  readonly tokenFloor: number;
+  readonly settings: string;
+  /** Whether any of them promises a lease, so that the epoch has to be checked. */
+  readonly promises: boolean;
+  /** Whether each has a script to itself. */
+  readonly split: boolean;
+  readonly withSource: boolean;
+}
+
 /** Turns operations into script calls on one primary, and hands the replies to its gate. */
 export class Dispatcher {
   /** Whether a script may have many keys, and so check the epoch itself. If not, a check follows it on the socket. */
@@ -37,8 +48,8 @@ export class Dispatcher {
     this.client = bulk(`${sender.clientName}#`);
   }
 
-  send(operations: readonly Operation[], size = this.sharesScripts ? BATCH_SIZE : 1, withSource = false): void {
-    const { link, member, acks, roster } = this.server;
+  send(operations: readonly Operation[], split = !this.sharesScripts, withSource = false): void {
+    const { link, member, acks, serverClock } = this.server;
     const time = now();
     const allowed: Operation[] = [];
     let shortestLease = Infinity;
@@ -57,58 +68,76 @@ export class Dispatcher {
     const socket = link.client;
     if (!socket || allowed.length === 0) return;
 
-    const { epoch, homeless } = member.state;
-    const checksInside = promises && this.sharesScripts;
-    const checksAfter = promises && !checksInside && !homeless;
     const notAfter = Math.min(time + REQUEST_TTL, takes ? member.grantsUntil : Infinity);
-    const settings = this.settings(time, notAfter) + (checksInside ? asciiBulk(epoch) : NO_EPOCH);
-    const call: Call = { socket, epoch, answered: member.answered, leastToken: takes ? this.server.serverClock.leastToken() : 0 };
-    let check: Promise<boolean> | undefined;
-    const corked = allowed.length > size || checksAfter;
-    if (corked) socket.stream.cork();
-    for (let from = 0; from < allowed.length; from += size) {
-      const batch = allowed.length <= size ? allowed : allowed.slice(from, from + size);
-      link.sent();
-      this.run(socket, batch, settings, checksInside, withSource, time).then(
-        (replies) => {
-          link.heard(socket);
-          if (check) void check.then((intact) => this.answer(call, batch, replies, intact));
-          else this.answer(call, batch, replies, true);
-        },
-        (error: Error) => {
-          link.heard(socket);
-          if (check) void check.then((intact) => this.recover(socket, batch, error, withSource, intact));
-          else this.recover(socket, batch, error, withSource, true);
-        },
-      );
-    }
-    if (checksAfter) check = link.request(() => roster.hasEpoch(socket, epoch)).catch(() => false);
-    if (promises && acks.live) {
-      const intact = check ?? true;
-      check = acks.confirm().then(() => intact);
-    }
-    if (corked) socket.stream.uncork();
+    const batch: Batch = {
+      socket,
+      epoch: member.state.epoch,
+      answered: member.answered,
+      leastToken: takes ? serverClock.leastToken() : 0,
+      tokenFloor: serverClock.tokenFloor(time),
+      settings: this.settings(time, notAfter),
+      promises,
+      split,
+      withSource,
+    };
+    if (allowed.length <= BATCH_SIZE) return this.write(batch, allowed);
+    for (let from = 0; from < allowed.length; from += BATCH_SIZE) this.write(batch, allowed.slice(from, from + BATCH_SIZE));
   }
 
-  private run(
-    socket: Redis,
-    operations: readonly Operation[],
-    settings: string,
-    withRoster: boolean,
-    withSource: boolean,
-    time: number,
-  ): Promise<number | Reply[]> {
-    const tokenFloor = this.server.serverClock.tokenFloor(time);
+  /** Writes one script for these operations, or one for each, and then whatever has to confirm them. */
+  private write(batch: Batch, operations: readonly Operation[]): void {
+    const { link, member, acks, roster } = this.server;
+    const { socket, epoch, promises, split } = batch;
+    const checksAfter = promises && split && !member.state.homeless;
+    if (split) socket.stream.cork();
+    link.sent();
+    const calls = split ? this.writeEach(batch, operations) : [this.writeOne(batch, operations)];
+    const check = checksAfter && roster.hasEpoch(socket, epoch).catch(() => false);
+    const acknowledged = promises && acks.live > 0 && acks.confirm();
+    if (split) socket.stream.uncork();
+
+    const settle = (intact: unknown): void => {
+      link.heard(socket);
+      const time = now();
+      for (let index = 0; index < calls.length; index++) {
+        const { outcome } = calls[index]!;
+        const own = split ? [operations[index]!] : operations;
+        if (outcome instanceof Error) this.recover(batch, own, outcome, intact !== false);
+        else this.answer(batch, own, outcome as number | Reply[], intact !== false, time);
+      }
+    };
+    // Replies come in order, so the last one stands for all.
+    const last: Promise<unknown> = check || calls.at(-1)!.promise;
+    void (acknowledged ? acknowledged.then(() => last) : last).then(settle);
+  }
+
+  private writeOne(batch: Batch, operations: readonly Operation[]): ScriptCall {
+    const { epoch, promises, tokenFloor, settings } = batch;
     let keys = '';
     let orders = '';
     for (const operation of operations) {
       keys += bulk(operation.key);
-      orders += operation.encode(tokenFloor, this.server.member.state.epoch);
+      orders += operation.encode(tokenFloor, epoch);
     }
-    if (withRoster) keys += this.rosterKey();
-    if (operations[0]!.asking) socket.asking().catch(ignore);
-    const call = new ScriptCall(withSource, operations.length, operations.length + Number(withRoster), keys + settings + orders);
-    return socket.sendCommand(call) as Promise<number | Reply[]>;
+    const framed = promises ? keys + this.rosterKey() + settings + asciiBulk(epoch) : keys + settings + NO_EPOCH;
+    const call = new ScriptCall(batch.withSource, operations.length, operations.length + Number(promises), framed + orders);
+    batch.socket.sendCommand(call);
+    return call;
+  }
+
+  /** The calls are gathered into one write, as ioredis's own pipelines are. */
+  private writeEach({ socket, epoch, tokenFloor, settings, withSource }: Batch, operations: readonly Operation[]): ScriptCall[] {
+    let text = '';
+    const gatherer = { write: (chunk: string): void => void (text += chunk) } as unknown as Redis['stream'];
+    const shared = settings + NO_EPOCH;
+    const calls = operations.map((operation) => {
+      if (operation.asking) (socket.sendCommand(new Command('asking'), gatherer) as Promise<unknown>).catch(ignore);
+      const call = new ScriptCall(withSource, 1, 1, bulk(operation.key) + shared + operation.encode(tokenFloor, epoch));
+      socket.sendCommand(call, gatherer);
+      return call;
+    });
+    if (text !== '') socket.stream.write(text);
+    return calls;
   }
 
   private rosterKey(): string {
@@ -130,8 +159,7 @@ export class Dispatcher {
     return asciiBulk(`${serverClock.at(notAfter)}`) + this.last.framed;
   }
 
-  private answer(call: Call, operations: readonly Operation[], replies: number | Reply[], intact: boolean): void {
-    const time = now();
+  private answer(call: Call, operations: readonly Operation[], replies: number | Reply[], intact: boolean, time: number): void {
     for (let index = 0; index < operations.length; index++) {
       const operation = operations[index]!;
       const reply = typeof replies === 'number' ? replies : replies[index]!;
@@ -140,16 +168,16 @@ export class Dispatcher {
     }
   }
 
-  private recover(socket: Redis, operations: readonly Operation[], error: Error, withSource: boolean, intact: boolean): void {
+  private recover({ socket, split, withSource }: Batch, operations: readonly Operation[], error: Error, intact: boolean): void {
     const { link, member } = this.server;
     const code = codeOf(error);
-    if (code === 'NOSCRIPT' && !withSource) return this.send(operations, this.sharesScripts ? BATCH_SIZE : 1, true);
-    if (code === 'CROSSSLOT' && this.sharesScripts) {
+    if (code === 'NOSCRIPT' && !withSource) return this.send(operations, split, true);
+    if (code === 'CROSSSLOT' && !split) {
       this.sharesScripts = false;
       return this.send(operations);
     }
     // One key that is refused must not fail the others.
-    if (code === 'NOPERM' && operations.length > 1) return this.send(operations, 1);
+    if (code === 'NOPERM' && operations.length > 1) return this.send(operations, true);
     if ((code === 'MOVED' || code === 'ASK') && this.sender.redirect) {
       // ASK says only that the key is not here, which after a loss of data means nothing.
       if (code === 'ASK' && !intact && operations[0]!.promises) return this.gate.refused(operations[0]!, now());

@@ -25,12 +25,12 @@ export const FAST_PASS = /* lua */ `
       result = OK
     elseif sole and string.byte(sole, ${COLUMN.state}) == ${HOLDING} then
       local highest, deadline = string.sub(sole, ${COLUMN.highest}) + 0, string.sub(sole, ${COLUMN.deadline}) + 0
-      -- A token that is the key's highest, and behind the clock, leaves no floor to keep.
-      if token + 0 < micros and token + 0 >= highest and deadline >= now then
+      -- Tokens that are behind the clock leave no floor to keep.
+      if token + 0 < micros and highest < micros and deadline >= now then
         if verb == 'd' and ms == '0' then
           redis.call('DEL', key)
           result = OK
-        elseif verb == 'r' and deadline <= now + ms then
+        elseif verb == 'r' and token + 0 >= highest and deadline <= now + ms then
           local value = string.format('nrl1 %s\\nh %s %s %.0f ', token, kind, token, now + ms) .. client .. id .. notes
           local set
           if expires then set = redis.pcall('SET', key, value, 'PX', ms) else set = redis.pcall('SET', key, value) end

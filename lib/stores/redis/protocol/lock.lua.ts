@@ -1,5 +1,6 @@
 import { luaConstants, REPLY } from './codes.js';
 import { FAST_PASS } from './fast-pass.lua.js';
+import { KEEP_PLACE } from './keep-place.lua.js';
 import { QUEUE } from './queue.lua.js';
 import { COLUMN, RECORD } from './record.lua.js';
 import { VERBS } from './verbs.lua.js';
@@ -88,6 +89,7 @@ local slack, ghosts, channels = string.match(settings, '^%d (%d+) (%d+) (.*)$')
 ${RECORD}
 ${QUEUE}
 ${VERBS}
+${KEEP_PLACE}
 local records = {}
 for _, index in ipairs(left) do
   local id, text = ARGV[2 * index + ${SETTINGS - 1}], ARGV[2 * index + ${SETTINGS}]
@@ -96,9 +98,14 @@ for _, index in ipairs(left) do
   local kind, ms, token, rank, flag, spares, notes = string.match(text, '^%a (%w+) (%d+) (%d+) (%d+) (%d)(%+?)(.*)')
   local order = { ms = (ms or 0) + 0, token = (token or 0) + 0, rank = (rank or 0) + 0, flag = (flag or 0) + 0, spares = spares == '+' }
   annotate(order, kind, notes or '')
-  if records[key] == nil then records[key] = load(key) end
-  local record = records[key]
-  results[index] = record and verbs[verb](record, record.byName[name], name, order, key) or FOREIGN
+  local polls = verb == 'a' and order.flag == PLACE_EXPECTED and records[key] == nil
+  local result = polls and keepPlace(key, name, kind, notes)
+  if not result then
+    if records[key] == nil then records[key] = load(key) end
+    local record = records[key]
+    result = record and verbs[verb](record, record.byName[name], name, order, key) or FOREIGN
+  end
+  results[index] = result
 end
 for key, record in pairs(records) do
   if record and record.freed then wakeNext(key, record) end

@@ -16,6 +16,7 @@ export type Reply =
   | number
   | [typeof REPLY.busy, holder: Buffer, expiresIn: number, rest: number]
   | [typeof REPLY.spares, token: number]
+  | [typeof REPLY.ahead, token: number]
   | [typeof REPLY.state, holders: HolderReply[], waiters: Buffer[]];
 
 export type StateAnswer = ({ readonly status: 'state' } & KeyState) | Failure;
@@ -99,6 +100,7 @@ export class Operation {
       return reply === REPLY.revoked ? REVOKED : GONE;
     }
     if (reply[0] === REPLY.spares) return { status: 'granted', token: reply[1], spares: TOKENS_PER_PERMIT };
+    if (reply[0] === REPLY.ahead) return { status: 'granted', token: reply[1], ahead: true };
     if (reply[0] === REPLY.busy) {
       const { name: holder, label, cooling } = readNotes(String(reply[1]));
       return { status: 'busy', holder, label, cooling, expiresIn: reply[2], rest: reply[3] };

@@ -18,12 +18,16 @@ const NO_ARGUMENTS: never[] = [];
 
 /** A call of the lock script that comes already framed: ioredis's own work on each argument was a tenth of a lock. */
 export class ScriptCall extends Command {
+  /** Set once the call has ended. Its promise then resolves, even for an error, so that most calls need no listener. */
+  outcome: unknown;
   private readonly framed: string;
 
   constructor(withSource: boolean, operations: number, keys: number, framedArguments: string) {
     super(withSource ? 'eval' : 'evalsha', NO_ARGUMENTS);
     const script = withSource ? BY_SOURCE : BY_HASH;
     this.framed = `*${3 + SETTINGS + keys + 2 * operations}\r\n${script}${asciiBulk(`${keys}`)}${framedArguments}`;
+    const { resolve } = this;
+    this.resolve = this.reject = (outcome: unknown) => resolve((this.outcome = outcome));
   }
 
   override toWritable(): string {

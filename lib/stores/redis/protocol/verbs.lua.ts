@@ -48,6 +48,7 @@ function verbs.a(record, own, name, order, key)
   end
   local token = nextToken(record, order)
   hold(record, name, order, token)
+  if order.rank > 0 and token > micros then return { AHEAD, token } end
   if not order.spares or token > micros + ${MOST_AHEAD} then return token end
   record.token = token + ${TOKENS_PER_PERMIT}
   return { SPARES, token }
