@@ -19,7 +19,7 @@ import { RedisConnection, type RedisSettings } from '../redis/redis-connection.j
 import { majorityOf } from '../roster/majority.js';
 import { BOOT_STRAGGLER_TIME } from '../roster/timing.js';
 import { Backlog } from './backlog.js';
-import { holdBallot } from './ballot.js';
+import { holdBallot, type Pace } from './ballot.js';
 import { inspectOnAll, listOnAll } from './inspection.js';
 import { Placement } from './placement.js';
 import { renewOnAll } from './renewal.js';
@@ -38,6 +38,7 @@ export class QuorumConnection implements StoreConnection {
   private readonly backlogs: readonly Backlog[];
   /** By claim id, from the first bid to the release. */
   private readonly placements = new Map<number, Placement>();
+  private readonly pace: Pace = { lagsUntil: 0 };
   private fault: LockUsageError | undefined;
 
   constructor(
@@ -70,7 +71,7 @@ export class QuorumConnection implements StoreConnection {
     if (typeof bid.kind === 'number') return process.nextTick(done, { status: 'refused', reason: NO_SEMAPHORE });
     if (this.fault) return process.nextTick(done, { status: 'failed', error: this.fault, sent: false });
     const placement = this.place(bid);
-    holdBallot(this.nodes, placement, bid, (answer) => {
+    holdBallot(this.nodes, placement, this.pace, bid, (answer) => {
       // No release follows a bid that reached no node.
       if (answer.status === 'failed' && !answer.sent && !placement.touched.includes(true)) this.placements.delete(bid.id);
       if (answer.status !== 'busy' || bid.queue) return done(answer);
