@@ -76,7 +76,8 @@ test.each([
   expect(Math.max(...longestTurn)).toBeLessThanOrEqual(most);
 });
 
-test('permits passed within an app keep the limit across two apps, each with a larger token', async () => {
+test('permits passed within an app keep the limit across two apps, with tokens between those of exclusive holders', async () => {
+  const before = await first.withLock('pool', ({ token }) => token);
   const tokens = [[], []];
   let inside = 0;
   let peak = 0;
@@ -92,8 +93,8 @@ test('permits passed within an app keep the limit across two apps, each with a l
   await Promise.all(stops.map((stop) => stop()));
 
   expect(peak).toBe(3);
-  // Two apps' replies can overtake each other, so the order of entry is the order of grant only within an app.
-  for (const own of tokens) expect(own).toEqual(own.toSorted((a, b) => a - b));
+  const after = await second.withLock('pool', ({ token }) => token);
+  expect(tokens.flat().filter((token) => token <= before || token >= after)).toEqual([]);
   expect(new Set(tokens.flat()).size).toBe(tokens.flat().length);
   await emptied(server);
 });
