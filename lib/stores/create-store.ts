@@ -3,13 +3,13 @@ import { toMilliseconds, type Duration } from '../core/api/duration.js';
 import { LockUsageError } from '../core/api/errors.js';
 import type { LockStore } from '../core/store/lock-store.js';
 import { invalidValue } from '../core/api/invalid-value.js';
+import { LEAST_TIMEOUT } from '../core/store/timing.js';
 import { duplicateIn, QuorumConnection } from './quorum/quorum-connection.js';
 import type { ClusterSource } from './redis/connection/cluster-nodes.js';
 import { CredentialsProvider, type Credentials } from './redis/connection/credentials.js';
 import { toClusterDeployment, toDeployment, type RedisSource } from './redis/connection/settings.js';
 import { toList } from './redis/connection/url.js';
 import { RedisConnection, type RedisSettings } from './redis/redis-connection.js';
-import { LEAST_TIMEOUT } from './roster/timing.js';
 
 /** Where locks live. Exactly one of `redis`, `cluster`, `quorum` and `store` is required. */
 export interface StoreOptions {

@@ -1,46 +1,40 @@
-import { beforeEach, expect, test } from '@jest/globals';
-import { useMemoryApp } from './memory-app.js';
+import { readFileSync } from 'node:fs';
+import { expect, test } from '@jest/globals';
+import { TIMER_SLICE } from '../../lib/core/runtime/timer-heap.js';
+import * as timing from '../../lib/core/store/timing.js';
 
-// Rules that the core keeps by its own clock, whatever the store. Those that Redis times are in the contract.
+const { DEFAULT_TIMEOUT, HEARTBEAT, LEAST_TIMEOUT, LONGEST_TIMEOUT, MIN_TTL, STALL } = timing;
+const { renewalInterval, renewalRetry, trustedFor, validFor } = timing;
 
-const fixture = useMemoryApp();
-let locks, clock, delay;
-beforeEach(() => void ({ locks, clock, delay } = fixture));
+const TERM = String.raw`(?:[A-Z][A-Z_]+|\d+(?:\.\d+)?|[a-z]\w+\([A-Z_]+\))`;
+const SUM = `${TERM}(?: [-+*] ${TERM})*`;
 
-test('maxHold counts from the grant', async () => {
-  await locks.acquire('k', { ttl: 800, renew: false });
-  const waiting = locks.acquire('k', { maxHold: 600 });
-  await clock.advance(1000);
-  const { signal } = await waiting;
-  expect(signal.aborted).toBe(false);
-  await clock.advance(400);
-  expect(signal.reason.message).toContain('maxHold');
-});
-
-test('maxHold is forgotten at the release, even when the lease passes on', async () => {
-  const first = locks.withLock('k', { maxHold: 600 }, ({ signal }) => signal);
-  await using next = await locks.acquire('k');
-  await clock.advance(700);
-  expect([(await first).aborted, next.signal.aborted]).toEqual([false, false]);
-});
-
-test('all the keys of a call share one deadline', async () => {
-  const holders = [locks.withLock('x', () => delay(700)), locks.withLock('y', () => delay(1500))];
-  // With a wait of its own for each key, the call would get both.
-  const attempt = locks.tryAcquire(['x', 'y'], { wait: 1000 });
-  await Promise.all([...holders, clock.advance(2000)]);
-  expect(await attempt).toBeNull();
-});
-
-test('a term that ends or throws is followed by another, until the campaign is stopped', async () => {
-  let terms = 0;
-  const candidate = locks.lead('k', async () => {
-    if (++terms === 2) throw new Error('bad term');
+/** The inequalities between constants are read from the comments, so that those cannot go out of date. */
+const stated = readFileSync('lib/core/store/timing.ts', 'utf8')
+  .split('\n')
+  .filter((line) => /^\s*(\/\*\*|\*)/.test(line))
+  .flatMap((line) => line.match(new RegExp(`${SUM}(?: [<>]=? ${SUM})+`, 'g')) ?? [])
+  .flatMap((chain) => {
+    const parts = chain.split(/ ([<>]=?) /);
+    return parts.flatMap((_, index) => (index % 2 === 1 ? [parts.slice(index - 1, index + 2).join(' ')] : []));
   });
-  await clock.advance('10s');
-  await candidate.stop();
-  const atStop = terms;
-  await clock.advance('1m');
-  expect(atStop).toBeGreaterThan(2);
-  expect(terms).toBe(atStop);
+
+test('the comments state the inequalities in a form that is found', () => {
+  expect(stated.length).toBeGreaterThanOrEqual(25);
+});
+
+test.each(stated)('%s', (inequality) => {
+  const scope = { ...timing, TIMER_SLICE };
+  expect(new Function(...Object.keys(scope), `return ${inequality}`)(...Object.values(scope))).toBe(true);
+});
+
+test.each([MIN_TTL, 500, 10_000, 86_400_000])('a lease of %d ms ends before its key, and has room for two renewals', (ttl) => {
+  expect(validFor(ttl) / 0.99).toBeLessThan(ttl);
+  expect(2 * renewalInterval(ttl)).toBeLessThan(validFor(ttl, Infinity));
+  expect(renewalRetry(ttl)).toBeLessThan(renewalInterval(ttl) / 6);
+});
+
+test.each([LEAST_TIMEOUT, DEFAULT_TIMEOUT, LONGEST_TIMEOUT])('trust ends before a timeout of %d ms, with a slow clock and a late timer', (timeout) => {
+  expect((trustedFor(timeout) + STALL) / 0.99).toBeLessThanOrEqual(timeout);
+  expect(trustedFor(timeout)).toBeGreaterThan(3 * Math.min(HEARTBEAT, timeout / 4));
 });

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from '@jest/globals';
 import { LockUsageError } from 'nestjs-redis-lock';
-import { READ_BACK } from '../../lib/stores/roster/timing.js';
+import { READ_BACK } from '../../lib/core/store/timing.js';
 import { expectExclusive, expectKeptOut } from '../faults/checks.js';
 import { scenario } from '../faults/rig.js';
 import { describeNative } from '../support/describe-native.js';

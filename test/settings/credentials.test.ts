@@ -4,7 +4,7 @@ import { expect, jest } from '@jest/globals';
 import { Cluster, Redis } from 'ioredis';
 import { LockUnavailableError, LockUsageError } from 'nestjs-redis-lock';
 import { systemClock } from '../../lib/core/runtime/clock.js';
-import { READ_BACK_TERM, REAUTHENTICATE, REAUTHENTICATE_RETRY } from '../../lib/stores/roster/timing.js';
+import { READ_BACK_TERM, REAUTHENTICATE, REAUTHENTICATE_RETRY } from '../../lib/core/store/timing.js';
 import { expectPush } from '../faults/checks.js';
 import { LEAST_ACL } from '../faults/least-acl.js';
 import { scenario } from '../faults/rig.js';

@@ -1,7 +1,7 @@
 import { now } from '../../core/runtime/clock.js';
 import type { AcquireAnswer, AcquireRequest, Busy, LeaseAnswer } from '../../core/store/lock-store.js';
+import { CLOSE_CLOCKS, STRAGGLER_TIME } from '../../core/store/timing.js';
 import type { RedisConnection } from '../redis/redis-connection.js';
-import { CLOSE_CLOCKS, STRAGGLER_TIME } from '../roster/timing.js';
 import type { Placement } from './placement.js';
 import { renewOnAll } from './renewal.js';
 import { Tally } from './tally.js';

@@ -1,7 +1,7 @@
 import { isInUse, type HolderState, type KeyState, type ListedKey } from '../../core/store/lock-store.js';
+import { STRAGGLER_TIME } from '../../core/store/timing.js';
 import type { RedisConnection } from '../redis/redis-connection.js';
 import { majorityOf } from '../roster/majority.js';
-import { STRAGGLER_TIME } from '../roster/timing.js';
 import { fromMajority } from './tally.js';
 
 /** A key as a majority sees it. A holder is whoever could have a majority, were every silent node on its side. */

@@ -13,11 +13,10 @@ import type {
   StoreConnection,
   TakeOverAnswer,
 } from '../../core/store/lock-store.js';
-import { REQUEST_TTL } from '../../core/store/timing.js';
+import { BOOT_STRAGGLER_TIME, REQUEST_TTL } from '../../core/store/timing.js';
 import type { Deployment } from '../redis/connection/settings.js';
 import { RedisConnection, type RedisSettings } from '../redis/redis-connection.js';
 import { majorityOf } from '../roster/majority.js';
-import { BOOT_STRAGGLER_TIME } from '../roster/timing.js';
 import { Backlog } from './backlog.js';
 import { holdBallot, type Pace } from './ballot.js';
 import { inspectOnAll, listOnAll } from './inspection.js';

@@ -3,10 +3,10 @@ import type { Redis } from 'ioredis';
 import { RESERVED } from '../../core/api/lock-key.js';
 import { now, systemClock } from '../../core/runtime/clock.js';
 import type { StoreClient } from '../../core/store/lock-store.js';
+import { HEARTBEAT_SILENCE, LEAVE_TIMEOUT } from '../../core/store/timing.js';
 import type { MemberHost } from '../roster/member-host.js';
 import { Member } from '../roster/member.js';
 import { namesIn, type Request, type View } from '../roster/roster.js';
-import { LEAVE_TIMEOUT, SILENCE } from '../roster/timing.js';
 import type { Target } from './connection/dial.js';
 import { Link } from './connection/link.js';
 import { isDemoted, isDenied, isReply, scriptFailure, TransientError } from './connection/redis-error.js';
@@ -214,7 +214,7 @@ export class Primary<A extends PrimaryAuthority = PrimaryAuthority> implements S
     const { state } = this.member;
     if (state.roster?.open) {
       if (!isFounding(state)) this.pauses.pause('roll', () => `Grants pause: ${describeRoll(state)}`, since);
-    } else if (this.link.client && state.epoch !== '' && time > since + SILENCE) {
+    } else if (this.link.client && state.epoch !== '' && time > since + HEARTBEAT_SILENCE) {
       this.pauses.pause('down', () => `Grants pause: ${this.problem()?.message}`, since);
     }
   }

@@ -1,5 +1,5 @@
+import { LIST_TTL } from '../../core/store/timing.js';
 import { namesIn, STRANGERS, type Beats, type List, type View } from './roster.js';
-import { LIST_TTL } from './timing.js';
 
 /**
  * Follows a change to this instance's entry until the others have read it. Whoever calls the next roll goes by its

@@ -1,8 +1,8 @@
+import { BURST_GAP, BURST_GAP_PER_MEMBER, HEARTBEAT, HEARTBEAT_SILENCE, RAISE_WAIT, RECONNECT, STALL } from '../../core/store/timing.js';
 import type { MemberHost } from './member-host.js';
 import { Membership, type Step } from './membership.js';
 import { Pacer } from './pacer.js';
 import type { Action, View } from './roster.js';
-import { BURST_GAP, BURST_GAP_PER_MEMBER, HEARTBEAT, RAISE_WAIT, RECONNECT, SILENCE, STALL } from './timing.js';
 
 /** What may be done with a grant or a renewal that has arrived. */
 export type Verdict = 'use' | 'wait' | 'void';
@@ -161,7 +161,7 @@ export class Member {
     // An early heartbeat does not shift the regular ones, or each piece of news would put the whole fleet in step.
     if (sentAt >= this.regularAt) this.regularAt = sentAt + this.period;
     this.beatAt = Math.min(this.regularAt, sentAt + this.period);
-    this.silentAt = sentAt + SILENCE + 2 * this.roundTrip;
+    this.silentAt = sentAt + HEARTBEAT_SILENCE + 2 * this.roundTrip;
     host.send(request, (view) => {
       if (connection !== this.connection || this.closed) return;
       const time = host.clock.now();
@@ -173,7 +173,7 @@ export class Member {
       } else {
         this.error = undefined;
         this.failures = 0;
-        this.roundTrip = Math.min(time - sentAt, this.roundTrip + SILENCE / 4);
+        this.roundTrip = Math.min(time - sentAt, this.roundTrip + HEARTBEAT_SILENCE / 4);
         this.take(state.read(view, request, sentAt, time), view, time);
       }
       this.update();

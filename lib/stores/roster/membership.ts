@@ -1,10 +1,10 @@
+import { ROLL_POLL } from '../../core/store/timing.js';
 import { Announcement } from './announcement.js';
 import { lossIn, type Standing } from './loss.js';
 import type { MemberHost } from './member-host.js';
 import { absent, Memory } from './memory.js';
 import { ageOf, type Action, type List, type Request, type Roster, type View } from './roster.js';
 import { Timeout } from './timeout.js';
-import { ROLL_POLL } from './timing.js';
 import { Trust } from './trust.js';
 import { Upkeep } from './upkeep.js';
 

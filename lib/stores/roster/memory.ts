@@ -1,5 +1,5 @@
+import { LIST_TTL, NEWCOMER_WAIT, STRANGER_WAIT } from '../../core/store/timing.js';
 import { ageOf, namesIn, STRANGERS, type Entry, type List, type View } from './roster.js';
-import { LIST_TTL, NEWCOMER_WAIT, STRANGER_WAIT } from './timing.js';
 
 const GONE: Entry = { state: 'gone', timeout: 0, wait: 0 };
 

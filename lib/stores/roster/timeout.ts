@@ -1,4 +1,4 @@
-import { DEFAULT_TIMEOUT, LONGEST_TIMEOUT, RAISE_KEPT, RAISE_KEPT_PER_MEMBER } from './timing.js';
+import { DEFAULT_TIMEOUT, LONGEST_TIMEOUT, RAISE_KEPT, RAISE_KEPT_PER_MEMBER } from '../../core/store/timing.js';
 
 /** The `heartbeatTimeout` that an instance wants: the one given, or the default as raised by its longest `ttl`. */
 export class Timeout {

@@ -1,4 +1,4 @@
-import { DEFAULT_TIMEOUT, DOUBT, STALL, trustedFor } from './timing.js';
+import { DEFAULT_TIMEOUT, DOUBT, STALL, trustedFor } from '../../core/store/timing.js';
 
 /**
  * How long an instance may rely on its locks. Trust runs from the last counted heartbeat, and ends before the others

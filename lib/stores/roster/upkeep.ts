@@ -1,5 +1,5 @@
+import { PRUNE } from '../../core/store/timing.js';
 import { ageOf, namesIn, type Action, type Beats, type List, type View } from './roster.js';
-import { PRUNE } from './timing.js';
 
 /** Takes the dead off the roster: absentees from an open roll, and otherwise those whose heartbeats have stopped. */
 export class Upkeep {

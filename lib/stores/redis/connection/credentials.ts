@@ -2,7 +2,7 @@ import type { Redis } from 'ioredis';
 import { LockUsageError } from '../../../core/api/errors.js';
 import { systemClock } from '../../../core/runtime/clock.js';
 import { detached } from '../../../core/runtime/detached.js';
-import { CREDENTIALS_PATIENCE, CREDENTIALS_TIMEOUT } from '../../roster/timing.js';
+import { CREDENTIALS_PATIENCE, CREDENTIALS_TIMEOUT } from '../../../core/store/timing.js';
 import { CredentialsError } from './redis-error.js';
 
 export interface Credentials {

@@ -1,7 +1,7 @@
 import { Redis, type RedisOptions } from 'ioredis';
 import { detached } from '../../../core/runtime/detached.js';
 import { systemClock } from '../../../core/runtime/clock.js';
-import { DIAL_TIMEOUT } from '../../roster/timing.js';
+import { DIAL_TIMEOUT } from '../../../core/store/timing.js';
 import { authenticate, type Login } from './credentials.js';
 import { isReply, sanitized } from './redis-error.js';
 

@@ -5,7 +5,7 @@ import { LockUsageError } from '../../../core/api/errors.js';
 import { now, systemClock, type Timeout } from '../../../core/runtime/clock.js';
 import { detached } from '../../../core/runtime/detached.js';
 import { REQUEST_TTL } from '../../../core/store/lock-store.js';
-import { REAUTHENTICATE, REAUTHENTICATE_RETRY, RECONNECT, REDIAL, REFUSED_RECONNECT } from '../../roster/timing.js';
+import { REAUTHENTICATE, REAUTHENTICATE_RETRY, RECONNECT, REDIAL, REFUSED_RECONNECT } from '../../../core/store/timing.js';
 import { Dial, type Target } from './dial.js';
 import { CredentialsError, sanitized, TransientError } from './redis-error.js';
 

@@ -1,6 +1,6 @@
 import { clearInterval, setInterval } from 'node:timers';
 import { RESERVED } from '../../../core/api/lock-key.js';
-import { PING } from '../../roster/timing.js';
+import { PING } from '../../../core/store/timing.js';
 import type { Target } from './dial.js';
 import { Link } from './link.js';
 import { isDenied, TransientError } from './redis-error.js';

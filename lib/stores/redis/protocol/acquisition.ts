@@ -1,7 +1,6 @@
 import { now } from '../../../core/runtime/clock.js';
 import type { AcquireAnswer, AcquireRequest, Busy } from '../../../core/store/lock-store.js';
-import { PLACE_TTL } from '../../../core/store/timing.js';
-import { CLOCK_STEP } from '../../roster/timing.js';
+import { CLOCK_STEP, PLACE_TTL } from '../../../core/store/timing.js';
 import type { Server } from '../recovery/gate.js';
 import { Place, Verb } from './codes.js';
 import { Operation, type Answer } from './operation.js';

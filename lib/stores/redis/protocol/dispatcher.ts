@@ -1,7 +1,6 @@
 import { Command, type Redis } from 'ioredis';
 import { now } from '../../../core/runtime/clock.js';
-import { REQUEST_TTL } from '../../../core/store/timing.js';
-import { ACK_TIMEOUT, CLOCK_STEP } from '../../roster/timing.js';
+import { ACK_TIMEOUT, CLOCK_STEP, REQUEST_TTL } from '../../../core/store/timing.js';
 import { codeOf, isDemoted, isReply, sanitized } from '../connection/redis-error.js';
 import type { Call, Gate, Server } from '../recovery/gate.js';
 import { REPLY, Verb } from './codes.js';

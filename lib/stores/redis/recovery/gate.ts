@@ -1,7 +1,7 @@
 import type { Redis } from 'ioredis';
 import { now } from '../../../core/runtime/clock.js';
+import { RECOVERY_WAIT } from '../../../core/store/timing.js';
 import type { Member } from '../../roster/member.js';
-import { RECOVERY_WAIT } from '../../roster/timing.js';
 import type { Link } from '../connection/link.js';
 import { TransientError } from '../connection/redis-error.js';
 import { Verb } from '../protocol/codes.js';

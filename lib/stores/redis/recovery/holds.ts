@@ -2,7 +2,7 @@ import { LockUsageError } from '../../../core/api/errors.js';
 import { now, systemClock } from '../../../core/runtime/clock.js';
 import { TimerHeap } from '../../../core/runtime/timer-heap.js';
 import type { Claim, HeldClaim, StoreClient } from '../../../core/store/lock-store.js';
-import { ASSERT_PATIENCE } from '../../roster/timing.js';
+import { ASSERT_PATIENCE } from '../../../core/store/timing.js';
 import type { Primary } from '../primary.js';
 import { Assert, Verb } from '../protocol/codes.js';
 import { ignore, NO_CLAIM, Operation, type AssertAnswer } from '../protocol/operation.js';

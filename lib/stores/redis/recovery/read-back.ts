@@ -1,9 +1,9 @@
 import { randomInt } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { now } from '../../../core/runtime/clock.js';
+import { HEARTBEAT, READ_BACK, READ_BACK_PER_MEMBER, READ_BACK_TERM, REDIAL, SLOW_READ_BACK } from '../../../core/store/timing.js';
 import type { Authority } from '../../roster/member-host.js';
 import type { Member } from '../../roster/member.js';
-import { HEARTBEAT, READ_BACK, READ_BACK_PER_MEMBER, READ_BACK_TERM, REDIAL, SLOW_READ_BACK } from '../../roster/timing.js';
 import { Dial, type Target } from '../connection/dial.js';
 import type { RosterClient } from './roster-client.js';
 

@@ -1,6 +1,6 @@
 import type { Redis } from 'ioredis';
 import { now } from '../../../core/runtime/clock.js';
-import { ACK_TIMEOUT, READMISSION } from '../../roster/timing.js';
+import { ACK_TIMEOUT, READMISSION } from '../../../core/store/timing.js';
 import type { Link } from '../connection/link.js';
 
 /**

@@ -1,7 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import { now } from '../../../core/runtime/clock.js';
 import { TOKENS_PER_GRANT } from '../../../core/store/lock-store.js';
-import { CLOCK_DRIFT, CLOCK_STEP, LONGEST_TIMEOUT } from '../../roster/timing.js';
+import { CLOCK_DRIFT, CLOCK_STEP, LONGEST_TIMEOUT } from '../../../core/store/timing.js';
 
 /** A server's clock, from which its tokens and deadlines come, and what to do when another clock takes over. */
 export class ServerClock {

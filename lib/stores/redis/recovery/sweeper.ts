@@ -1,7 +1,7 @@
 import type { Redis } from 'ioredis';
 import { RESERVED } from '../../../core/api/lock-key.js';
 import { now } from '../../../core/runtime/clock.js';
-import { HEARTBEAT, SWEEP_REST } from '../../roster/timing.js';
+import { HEARTBEAT, SWEEP_REST } from '../../../core/store/timing.js';
 import { patternFor } from '../key-scan.js';
 
 const KEYS_PER_STEP = 1000;

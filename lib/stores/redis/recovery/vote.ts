@@ -1,5 +1,5 @@
 import { now, systemClock, type Timeout } from '../../../core/runtime/clock.js';
-import { HEARTBEAT, READ_BACK, VOTE_WAIT, VOTED_TERM } from '../../roster/timing.js';
+import { HEARTBEAT, READ_BACK, VOTE_WAIT, VOTED_TERM } from '../../../core/store/timing.js';
 import { Link } from '../connection/link.js';
 import { readBack, type Candidate, type PrimaryAuthority } from './read-back.js';
 

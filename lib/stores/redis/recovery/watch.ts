@@ -1,8 +1,8 @@
 import { performance } from 'node:perf_hooks';
 import type { Redis } from 'ioredis';
 import { now } from '../../../core/runtime/clock.js';
+import { HEARTBEAT, READ_BACK_PER_MEMBER, SLOW_READ_BACK } from '../../../core/store/timing.js';
 import type { Request, View } from '../../roster/roster.js';
-import { HEARTBEAT, READ_BACK_PER_MEMBER, SLOW_READ_BACK } from '../../roster/timing.js';
 import { readInfo, type Info } from '../connection/info.js';
 import { ignore } from '../protocol/operation.js';
 import type { Server } from './gate.js';

@@ -1,6 +1,6 @@
 import { LockUsageError } from '../../../core/api/errors.js';
 import { now } from '../../../core/runtime/clock.js';
-import { FORGET_IDLE_SHARD } from '../../roster/timing.js';
+import { FORGET_IDLE_SHARD } from '../../../core/store/timing.js';
 import type { Target } from '../connection/dial.js';
 import { Link } from '../connection/link.js';
 import { TransientError } from '../connection/redis-error.js';

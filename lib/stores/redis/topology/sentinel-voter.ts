@@ -1,7 +1,7 @@
 import type { Redis } from 'ioredis';
 import { now } from '../../../core/runtime/clock.js';
+import { SENTINEL_SURVEY } from '../../../core/store/timing.js';
 import { majorityTime } from '../../roster/majority.js';
-import { SENTINEL_SURVEY } from '../../roster/timing.js';
 import type { Target } from '../connection/dial.js';
 import { readInfo } from '../connection/info.js';
 import { Link } from '../connection/link.js';

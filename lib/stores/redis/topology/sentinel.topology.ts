@@ -1,8 +1,8 @@
 import { clearInterval, setInterval } from 'node:timers';
 import { LockUsageError } from '../../../core/api/errors.js';
 import { now } from '../../../core/runtime/clock.js';
+import { SENTINEL_POLL, SENTINEL_SURVEY, VOTED_TERM } from '../../../core/store/timing.js';
 import { majorityTime } from '../../roster/majority.js';
-import { SENTINEL_POLL, SENTINEL_SURVEY, VOTED_TERM } from '../../roster/timing.js';
 import type { Target } from '../connection/dial.js';
 import { TransientError } from '../connection/redis-error.js';
 import type { Primary } from '../primary.js';

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { now } from '../../../core/runtime/clock.js';
+import { HEARTBEAT, HEARTBEAT_SILENCE } from '../../../core/store/timing.js';
 import { majorityTime } from '../../roster/majority.js';
-import { HEARTBEAT, SILENCE } from '../../roster/timing.js';
 import type { Target } from '../connection/dial.js';
 import type { Primary } from '../primary.js';
 import { ignore } from '../protocol/operation.js';
@@ -71,7 +71,7 @@ export class Shard implements ShardHomes, Voters {
 
   /** Whether others may speak for its slots. Just after a move they may not, since some have yet to hear of it. */
   get silent(): boolean {
-    const since = now() - HEARTBEAT - SILENCE;
+    const since = now() - HEARTBEAT - HEARTBEAT_SILENCE;
     if (this.movedAt > since) return false;
     return !this.primary.link.client || Math.min(this.last?.askedAt ?? Infinity, this.votedAt()) < since;
   }
