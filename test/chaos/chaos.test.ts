@@ -5,10 +5,12 @@ import { describeViolations } from './report.js';
 import { record, type RunPlan } from './run.js';
 
 const TIMEOUT = 120_000;
+/** A short timeout keeps the run short, and the outage's limit allows for the suites that run beside it. */
+const TIMES = { heartbeatTimeout: 4000, outageLimit: 4000 };
 
 async function run(plan: Pick<RunPlan, 'topology'> & Partial<RunPlan>) {
   const { kinds = [], stallLimit = 20_000 } = plan;
-  const defaults = { seed: 'short', faults: kinds.length, acquisitions: 0, workers: 2, rest: 300, stallLimit };
+  const defaults = { seed: 'short', faults: kinds.length, acquisitions: 0, workers: 2, rest: 300, stallLimit, ...TIMES };
   const { history, failure } = await record({ ...defaults, ...plan });
   if (failure) throw failure;
   const violations = check(history, stallLimit);
@@ -17,10 +19,10 @@ async function run(plan: Pick<RunPlan, 'topology'> & Partial<RunPlan>) {
 
 describeNative('a short run under faults', () => {
   test.concurrent.each<[RunPlan['topology'], string[]]>([
-    ['primary', ['kill holder', 'black-hole holder', 'restart unseen by holder']],
+    ['primary', ['kill holder', 'move URL to stale replica', 'flush unseen by holder']],
     ['sentinel', ['fail over to lagging replica', 'drop replies']],
     ['cluster', ['migrate slots', 'kill primary']],
-    ['quorum', ['freeze holder', 'kill server']],
+    ['quorum', ['freeze holder', 'kill server', 'flush']],
   ])(
     'finds no violation on %s: %j',
     async (topology, kinds) => {
@@ -28,6 +30,8 @@ describeNative('a short run under faults', () => {
       expect(describeViolations(violations, history)).toEqual([]);
       expect(history.faults.map(({ name }) => name).sort()).toEqual(kinds.toSorted());
       expect(history.writes.length).toBeGreaterThan(0);
+      expect(history.holds.some((hold) => hold.resumes)).toBe(true);
+      expect(history.holds.some((hold) => hold.cooldown)).toBe(true);
     },
     TIMEOUT,
   );

@@ -1,23 +1,25 @@
-import type { Demand, History, Hold, Write } from './history.js';
+import type { Demand, History, Hold, Uptime, Write } from './history.js';
 
 export interface Violation {
-  kind: 'overlap' | 'falling token' | 'lost update' | 'stall';
+  kind: 'overlap' | 'falling token' | 'repeated token' | 'bad resume' | 'cooldown cut short' | 'lost update' | 'stall' | 'outage';
   summary: string;
   /** When it happened, if that is known. */
   at?: number;
-  entries: (Hold | Write | Demand)[];
+  entries: (Hold | Write | Demand | Uptime)[];
 }
 
-export function check({ holds, writes, demands }: History, stallLimit: number): Violation[] {
+export function check({ holds, writes, demands, uptimes }: History, stallLimit: number): Violation[] {
   const entered = inOrderOfEntry(holds);
   const byKey = new Map<string, Hold[]>();
   for (const hold of entered) {
     for (const key of Object.keys(hold.tokens)) (byKey.get(key) ?? byKey.set(key, []).get(key)!).push(hold);
   }
+  const rules = [overlaps, fallingTokens, repeatedTokens, badResumes, shortCooldowns];
   return [
-    ...[...byKey].flatMap(([key, ofKey]) => [...overlaps(key, ofKey), ...fallingTokens(key, ofKey)]),
+    ...[...byKey].flatMap(([key, ofKey]) => rules.flatMap((rule) => [...rule(key, ofKey)])),
     ...lostUpdates(writes),
     ...stalls(demands, entered, stallLimit),
+    ...outages(uptimes, entered),
   ];
 }
 
@@ -35,9 +37,10 @@ function* overlaps(key: string, holds: Hold[]): Iterable<Violation> {
   for (const hold of holds) {
     if (hold.end === 'stale') continue;
     inside = [...inside.filter((earlier) => earlier.until > hold.from), hold];
-    const room = inside.some(isExclusive) ? 1 : (hold.limit ?? Infinity);
-    if (inside.length <= room) continue;
-    const summary = `${key} had ${inside.length} holders at once, with room for ${room}`;
+    const room = inside.some(isExclusive) ? 1 : Math.min(...inside.map(({ limit }) => limit ?? Infinity));
+    const taken = inside.reduce((sum, { permits }) => sum + (permits ?? 1), 0);
+    if (taken <= room) continue;
+    const summary = `${key} had ${inside.length} holders with ${taken} permits at once, with room for ${room}`;
     yield { kind: 'overlap', summary, at: hold.from, entries: inside };
   }
 }
@@ -59,6 +62,41 @@ function* fallingTokens(key: string, holds: Hold[]): Iterable<Violation> {
   }
 }
 
+/** Among permits a token need not rise, but no two are the same. */
+function* repeatedTokens(key: string, holds: Hold[]): Iterable<Violation> {
+  const byToken = new Map<number | undefined, Hold>();
+  for (const hold of holds.filter(({ limit }) => limit)) {
+    const twin = byToken.get(hold.tokens[key]);
+    if (twin) yield { kind: 'repeated token', summary: `${key} gave one token twice`, at: hold.from, entries: [twin, hold] };
+    byToken.set(hold.tokens[key], hold);
+  }
+}
+
+/** Whoever resumes a lock comes straight after the holder who handed it over. So a receipt works once, and never revives. */
+function* badResumes(key: string, holds: Hold[]): Iterable<Violation> {
+  const trusted = holds.filter(({ end }) => end !== 'stale');
+  for (const [index, hold] of trusted.entries()) {
+    const previous = trusted[index - 1];
+    if (!hold.resumes || hold.resumes[key] === previous?.tokens[key]) continue;
+    const summary = `${key} was resumed although it had had another holder since its hand-over`;
+    yield { kind: 'bad resume', summary, at: hold.from, entries: previous ? [previous, hold] : [hold] };
+  }
+}
+
+/** Redis counts whole milliseconds, on another clock. */
+const ROUNDING = 3;
+
+function* shortCooldowns(key: string, holds: Hold[]): Iterable<Violation> {
+  let cooling: Hold | undefined;
+  for (const hold of holds) {
+    if (hold.end === 'stale') continue;
+    if (cooling && hold.from < cooling.until + cooling.cooldown! - ROUNDING) {
+      yield { kind: 'cooldown cut short', summary: `${key} was entered while it cooled down`, at: hold.from, entries: [cooling, hold] };
+    }
+    if (hold.cooldown) cooling = hold;
+  }
+}
+
 function* lostUpdates(writes: Write[]): Iterable<Violation> {
   const latest = new Map<string, Write>();
   for (const write of writes) {
@@ -73,24 +111,45 @@ function* lostUpdates(writes: Write[]): Iterable<Violation> {
 
 function* stalls(demands: Demand[], entered: Hold[], limit: number): Iterable<Violation> {
   for (const demand of demands) {
-    const { unmet } = answerTo(demand, entered, limit);
+    const unmet = unmetOf(demand, entered, limit);
     if (unmet.length === 0) continue;
     const summary = `no entry within ${limit} ms (${demand.fault}) for ${unmet.join('; ')}`;
     yield { kind: 'stall', summary, at: demand.since, entries: [demand] };
   }
 }
 
-/** How long the last worker and job took to meet a demand, and which did not within `limit`. */
-export function answerTo(demand: Demand, entered: Hold[], limit: number): { took: number; unmet: string[] } {
+/** The workers and jobs that did not meet a demand within `limit`. */
+function unmetOf(demand: Demand, entered: Hold[], limit: number): string[] {
   const label = (worker: number, job: string): string => `worker ${worker}, ${job}`;
   const unmet = new Set(demand.workers.flatMap((worker) => demand.jobs.map((job) => label(worker, job))));
-  for (let index = firstAfter(demand.since, entered); index < entered.length; index++) {
+  for (let index = firstAfter(demand.since, entered); index < entered.length && unmet.size > 0; index++) {
     const { worker, job, from, end } = entered[index]!;
     if (from - demand.since > limit) break;
     if (end !== 'stale') unmet.delete(label(worker, job));
-    if (unmet.size === 0) return { took: from - demand.since, unmet: [] };
   }
-  return { took: limit, unmet: [...unmet] };
+  return [...unmet];
+}
+
+function* outages(uptimes: Uptime[], entered: Hold[]): Iterable<Violation> {
+  for (const uptime of uptimes) {
+    const { length, job, at } = longestOutage(uptime, entered);
+    if (length <= uptime.limit) continue;
+    yield { kind: 'outage', summary: `no entry for ${length.toFixed(0)} ms (${uptime.fault}) for ${job}`, at, entries: [uptime] };
+  }
+}
+
+/** The longest time in which no worker entered a lock of one of the jobs, and when that began. */
+export function longestOutage({ from, until, jobs }: Uptime, entered: Hold[]): { length: number; job: string; at: number } {
+  const during = entered.slice(firstAfter(from, entered), firstAfter(until, entered));
+  let longest = { length: 0, job: '', at: from };
+  for (const job of jobs) {
+    let at = from;
+    for (const time of [...during.filter((hold) => hold.job === job && hold.end !== 'stale').map((hold) => hold.from), until]) {
+      if (time - at > longest.length) longest = { length: time - at, job, at };
+      at = time;
+    }
+  }
+  return longest;
 }
 
 function firstAfter(time: number, entered: Hold[]): number {

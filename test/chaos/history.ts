@@ -8,6 +8,11 @@ export interface Hold {
   job: string;
   mode: Mode;
   limit?: number;
+  permits?: number;
+  /** For a lock that was resumed: the tokens of the holder who handed it over. */
+  resumes?: Record<string, number>;
+  /** For how long after `until` the key has to refuse everyone. */
+  cooldown?: number;
   /** The token of each key. */
   tokens: Record<string, number>;
   from: number;
@@ -32,10 +37,19 @@ export interface Demand {
   jobs: string[];
 }
 
+/** A time in which Redis was serving, so that none of these jobs may go without an entry for longer than `limit`. */
+export interface Uptime {
+  fault: string;
+  from: number;
+  until: number;
+  limit: number;
+  jobs: string[];
+}
+
 export interface FaultRecord {
   name: string;
-  /** Which server fault a combined fault drew. */
-  detail?: string;
+  /** What a combined fault drew. */
+  details: string[];
   from: number;
   until: number;
 }
@@ -44,5 +58,6 @@ export interface History {
   holds: Hold[];
   writes: Write[];
   demands: Demand[];
+  uptimes: Uptime[];
   faults: FaultRecord[];
 }

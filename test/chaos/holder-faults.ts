@@ -32,10 +32,12 @@ function impair({ begin, end }: Impairment, meanwhile: Fault): Fault {
   return async (stage) => {
     const victim = await stage.pickHolder();
     victim.isImpaired = true;
+    const { child } = victim;
     await begin(victim);
     await meanwhile(stage);
     await end(victim);
     victim.isImpaired = false;
+    if (victim.child !== child) stage.noteDeath();
   };
 }
 
@@ -68,8 +70,8 @@ export const HOLDER_FAULTS: Faults = {
 export function behindHoldersBack(serverFaults: Faults): Fault {
   return (stage) => {
     const impairment = IMPAIRMENTS[stage.random.pick(['freeze holder', 'black-hole holder', 'refuse holder'] as const)];
-    const [name, fault] = stage.random.pick(Object.entries(serverFaults));
-    stage.faults.at(-1)!.detail = name;
+    const fault = stage.draw(serverFaults);
+    stage.allowForAbsence();
     return impair(impairment, () => fault(stage).then(() => stage.expectProgress()))(stage);
   };
 }

@@ -12,8 +12,16 @@ type Subject = Omit<Hold, 'from' | 'until' | 'end'>;
 type Entry =
   | [type: 'enter', id: number, at: number, subject: Subject]
   | [type: 'left' | 'told' | 'stale', id: number, at: number]
+  | [type: 'cools', id: number, cooldown: number]
   /** Every hold that is open in the journal was still trusted at this time. */
   | [type: 'tick', id: 0, at: number];
+
+/** Records the end of one hold. */
+export interface Stay {
+  leave(): void;
+  /** Its release has begun a cooldown. */
+  cools(cooldown: number): void;
+}
 
 /**
  * A worker's record of its holds. Entries go straight to the kernel, so a kill loses none.
@@ -29,19 +37,21 @@ export class Journal {
     this.scheduleTick();
   }
 
-  /** Returns the function that records the exit. */
-  enter(lock: Held, subject: Subject): () => void {
+  enter(lock: Held, subject: Subject): Stay {
     const id = ++this.lastId;
     const at = machineTime();
     if (!isHeld(lock)) {
       this.write(['enter', id, at, subject], ['stale', id, at]);
-      return () => {};
+      return { leave() {}, cools() {} };
     }
     this.write(['enter', id, at, subject]);
     this.open.set(id, { lock });
-    return () => {
-      const leftAt = machineTime();
-      if (this.open.delete(id)) this.write([isHeld(lock) ? 'left' : 'told', id, leftAt]);
+    return {
+      leave: () => {
+        const leftAt = machineTime();
+        if (this.open.delete(id)) this.write([isHeld(lock) ? 'left' : 'told', id, leftAt]);
+      },
+      cools: (cooldown) => this.write(['cools', id, cooldown]),
     };
   }
 
@@ -85,6 +95,8 @@ export async function readJournal(path: string): Promise<Hold[]> {
       const hold: Hold = { ...subject, from: at, until: at, end: 'open' };
       holds.push(hold);
       open.set(id, hold);
+    } else if (type === 'cools') {
+      holds[id - 1]!.cooldown = at;
     } else if (type === 'tick') {
       for (const hold of open.values()) hold.until = Math.max(hold.until, at);
     } else {

@@ -13,7 +13,8 @@ const USAGE = `Usage: npm run test:chaos -- [options]
   --acquisitions <n>    at least this many acquisitions in all (default: 1000000)
   --workers <n>         processes on each topology (default: 3)
   --rest <ms>           a caller's longest rest between two locks (default: 20)
-  --stall-limit <ms>    time without progress that counts as a stall (default: 15000)`;
+  --stall-limit <ms>    time without progress that counts as a stall (default: 20000)
+  --outage-limit <ms>   the longest pause in grants, beyond an absent worker's timeout (default: 1000)`;
 
 const { values } = parseArgs({
   options: {
@@ -24,7 +25,8 @@ const { values } = parseArgs({
     acquisitions: { type: 'string', default: '1000000' },
     workers: { type: 'string', default: '3' },
     rest: { type: 'string', default: '20' },
-    'stall-limit': { type: 'string', default: '15000' },
+    'stall-limit': { type: 'string', default: '20000' },
+    'outage-limit': { type: 'string', default: '1000' },
     help: { type: 'boolean' },
   },
 });
@@ -34,7 +36,7 @@ function refuse(problem: string): never {
   process.exit(2);
 }
 
-function integer(name: 'faults' | 'acquisitions' | 'workers' | 'rest' | 'stall-limit', least: number): number {
+function integer(name: 'faults' | 'acquisitions' | 'workers' | 'rest' | 'stall-limit' | 'outage-limit', least: number): number {
   const value = Number(values[name]);
   if (Number.isSafeInteger(value) && value >= least) return value;
   return refuse(`--${name} must be a whole number of at least ${least}, but got ${values[name]}`);
@@ -55,6 +57,7 @@ const plan = {
   workers: integer('workers', 2),
   rest: integer('rest', 0),
   stallLimit: integer('stall-limit', 1),
+  outageLimit: integer('outage-limit', 1),
 };
 
 const elapsed = (): string => `${process.uptime().toFixed(0).padStart(4)} s`;
@@ -78,10 +81,10 @@ for (const { topology, history, failure } of runs) {
   if (failure || violations.length > 0) process.exitCode = 1;
   totals[topology] = { ...totalsOf(history), violations: violations.length };
   for (const [name, count] of Object.entries(totals[topology])) all[name] = (all[name] ?? 0) + count;
-  const summary = faultSummary(history, plan.stallLimit);
+  const summary = faultSummary(history);
   for (const [kind, cell] of Object.entries(summary)) (byFault[kind] ??= {})[topology] = cell;
 }
-console.log('Faults played (and the longest time until every worker had locked again):');
+console.log('Faults played (and the longest pause in grants while Redis served, / where a worker was absent):');
 console.table(byFault, topologies);
 console.table({ ...totals, all });
 console.log(`${process.exitCode ? 'Failed' : 'Passed'} with seed ${plan.seed} in ${elapsed().trim()}`);

@@ -1,4 +1,4 @@
-import { answerTo, inOrderOfEntry, type Violation } from './checker.js';
+import { inOrderOfEntry, longestOutage, type Violation } from './checker.js';
 import type { History } from './history.js';
 
 const SHOWN_OF_EACH_KIND = 3;
@@ -10,19 +10,24 @@ export function totalsOf({ holds, writes, faults }: History): Record<string, num
     acquisitions: holds.length,
     read: count((hold) => hold.mode === 'read'),
     semaphore: count((hold) => hold.limit),
+    weighted: count((hold) => (hold.permits ?? 1) > 1),
+    resumed: count((hold) => hold.resumes),
+    cooldowns: count((hold) => hold.cooldown),
     'several keys': count((hold) => Object.keys(hold.tokens).length > 1),
     'told of loss': count((hold) => hold.end === 'told' || hold.end === 'stale'),
     'fenced writes': writes.length,
   };
 }
 
-/** For each kind of fault: how often it was played, and the longest time until every worker had locked again. */
-export function faultSummary({ holds, faults, demands }: History, stallLimit: number): Record<string, string> {
+/** For each kind of fault: how often it was played, and the longest outage under each limit that applied. */
+export function faultSummary({ holds, faults, uptimes }: History): Record<string, string> {
   const entered = inOrderOfEntry(holds);
   const rows = [...new Set(faults.map(({ name }) => name))].map((kind) => {
-    const times = demands.filter(({ fault }) => fault === kind).map((each) => answerTo(each, entered, stallLimit).took);
+    const ofKind = uptimes.filter(({ fault }) => fault === kind).sort((a, b) => a.limit - b.limit);
+    const longest = new Map<number, number>();
+    for (const each of ofKind) longest.set(each.limit, Math.max(longest.get(each.limit) ?? 0, longestOutage(each, entered).length));
     const played = faults.filter(({ name }) => name === kind).length;
-    return [kind, `${played} (${(Math.max(0, ...times) / 1000).toFixed(1)} s)`];
+    return [kind, `${played} (${[...longest.values()].map((ms) => (ms / 1000).toFixed(1)).join(' / ')} s)`];
   });
   return Object.fromEntries(rows);
 }

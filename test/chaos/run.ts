@@ -10,7 +10,7 @@ import { Participant } from './participant.js';
 import { Random } from './random.js';
 import { Register } from './register.js';
 import { type Faults, Stage } from './stage.js';
-import { jobsFor } from './workload.js';
+import { jobsFor, LONGEST_TTL } from './workload.js';
 
 export interface RunPlan {
   topology: TopologyName;
@@ -27,6 +27,10 @@ export interface RunPlan {
   rest: number;
   /** Milliseconds without progress that count as a stall. */
   stallLimit: number;
+  /** The longest pause in grants while Redis serves, in milliseconds, beyond the timeout of an absent worker. */
+  outageLimit: number;
+  /** Default: the library's. */
+  heartbeatTimeout?: number;
   onFault?: (name: string, acquisitions: number) => void;
 }
 
@@ -38,24 +42,23 @@ export interface Recording {
 
 /** Runs the workload under faults, and returns what happened. */
 export async function record(plan: RunPlan): Promise<Recording> {
-  const { seed, rest, locker = 'real' } = plan;
-  const [{ topology, faults }, registerServer, dir] = await Promise.all([
-    ARENAS[plan.topology](),
-    startRedis(),
-    mkdtemp(join(tmpdir(), 'nestjs-redis-lock-chaos-')),
-  ]);
+  const { seed, rest, locker = 'real', heartbeatTimeout, stallLimit, outageLimit } = plan;
+  const dir = await mkdtemp(join(tmpdir(), 'nestjs-redis-lock-chaos-'));
+  const [{ topology, faults }, registerServer] = await Promise.all([ARENAS[plan.topology](dir), startRedis()]);
   const register = new Register(registerServer.url);
   const jobs = jobsFor(plan.topology);
   const participants = Array.from({ length: plan.workers }, (_, worker) => {
-    return new Participant({ worker, seed, locker, jobs, rest, registerUrl: registerServer.url }, topology, dir);
+    return new Participant({ worker, seed, locker, jobs, rest, heartbeatTimeout, registerUrl: registerServer.url }, topology, dir);
   });
-  const stage = new Stage(participants, new Random(`${seed} ${plan.topology}`), jobs, plan.stallLimit);
+  const limits = { stallLimit, outageLimit, timeout: heartbeatTimeout ?? LONGEST_TTL };
+  const stage = new Stage(participants, new Random(`${seed} ${plan.topology}`), jobs, limits);
   try {
     const failure = await perform(plan, stage, faults).catch((error: unknown) => error);
     await Promise.all(participants.map((participant) => participant.stop()));
     const holds = await Promise.all(participants.flatMap(({ journals }) => journals).map(readJournal));
     const writes = await register.writes();
-    return { history: { holds: holds.flat(), writes, demands: stage.demands, faults: stage.faults }, failure };
+    const { demands, uptimes } = stage;
+    return { history: { holds: holds.flat(), writes, demands, uptimes, faults: stage.faults }, failure };
   } finally {
     register.close();
     await Promise.all([topology.stop(), registerServer.stop(), rm(dir, { recursive: true })]);
