@@ -33,6 +33,8 @@ export class LockRuntime implements StoreClient {
   /** Polls, renewals and retries. */
   readonly backgroundTimers: TimerHeap;
   readonly loopWatch = new LoopWatch();
+  /** The ids of the claims that are taking over a lock. No queue knows them yet, but they have not ended. */
+  readonly resuming = new Set<number>();
   private readonly keys = new Map<string, ActiveKey>();
   private state: 'open' | 'draining' | 'closing' | 'closed' = 'open';
   private opened: StoreConnection | undefined;
@@ -107,7 +109,7 @@ export class LockRuntime implements StoreClient {
   }
 
   wake(key: string, id: number): boolean {
-    return this.keys.get(key)?.wake(this.clock.now(), id) ?? false;
+    return this.keys.get(key)?.wake(this.clock.now(), id) || this.resuming.has(id);
   }
 
   wakeAll(): void {

@@ -57,6 +57,7 @@ async function takeOverOne(runtime: LockRuntime, key: string, ticket: string, op
   const ms = Math.max(ttl, minHold);
   const claim = { key, id: runtime.nextId(), kind, permits, label, ttl, token: 0, keepUntil: 0, expiresAt: 0, strayUntil: 0 };
   runtime.workStarted();
+  runtime.resuming.add(claim.id);
   try {
     for (;;) {
       signal?.throwIfAborted();
@@ -80,6 +81,7 @@ async function takeOverOne(runtime: LockRuntime, key: string, ticket: string, op
     if (claim.expiresAt > 0) release(runtime, claim, clock.now());
     throw error;
   } finally {
+    runtime.resuming.delete(claim.id);
     runtime.workEnded();
   }
 }
