@@ -14,6 +14,5 @@ export const LEAST_SENTINEL_ACL = [
   '+info',
   '+sentinel|get-master-addr-by-name',
   '+sentinel|master',
-  '+sentinel|ckquorum',
   '+sentinel|sentinels',
 ];
