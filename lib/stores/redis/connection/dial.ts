@@ -71,6 +71,8 @@ export class Dial {
   abort(cause = new Error('the connection to Redis was closed')): void {
     if (this.ended) return;
     this.ended = true;
+    // ioredis listens for one error only, and a TLS handshake that is cut short can give two.
+    this.#socket?.stream?.on('error', () => {});
     this.#socket?.disconnect();
     this.onEnd?.(sanitized(cause));
   }
