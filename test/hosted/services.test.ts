@@ -57,6 +57,8 @@ for (const reply of ['MOVED 1 127.0.0.1:1', 'ERR MOVED 1 127.0.0.1:1']) {
 
 scenario("an endpoint that redirects every key but the roster's is refused at boot too", async (rig) => {
   const server = await rig.server();
+  // With a roster in place, the boot need not wait for survivors, which on a busy machine could use up its time.
+  await rig.app({ redis: server.url });
   const elsewhere = (command) => keysOf(command)?.some((key) => hashTag(key) !== '0');
   const options = await behind(rig, (command, forward) => (elsewhere(command) ? failure('MOVED 1 127.0.0.1:1') : forward(server, command)));
   await expectRefused(rig, options, /Use the `cluster` option/);

@@ -36,6 +36,13 @@ async function connectionsOf(servers, username) {
 
 const idsOf = (lines) => lines.map((line) => /^\d+ id=\d+/.exec(line)[0]);
 
+/** CLIENT LIST shows each connection's last command. Subscribers and read-backs send none of these. */
+const lockingIds = (servers, username) =>
+  waitFor(async () => {
+    const lines = (await connectionsOf(servers, username)).filter((line) => /cmd=(evalsha|cluster|info|scan)/.test(line));
+    return lines.length > 0 && idsOf(lines);
+  });
+
 const killClients = (servers, username) => Promise.all(servers.map(({ admin }) => admin.client('KILL', 'USER', username)));
 
 const expectNoSecret = (...things) => expect(inspect(things, { depth: null, showHidden: true })).not.toContain('hunter2');
@@ -87,8 +94,7 @@ describeNative('credentials', () => {
       let token = tokenOf('first');
       const [a, b] = await rig.pair({ ...options, credentials: async () => token });
       const lock = await a.acquire('held');
-      const locking = idsOf((await connectionsOf(servers, 'first')).filter((line) => line.includes('cmd=evalsha')));
-      expect(locking).not.toEqual([]);
+      const locking = await lockingIds(servers, 'first');
 
       token = tokenOf('second');
       await waitFor(async () => (await connectionsOf(servers, 'first')).length === 0);
@@ -177,7 +183,7 @@ scenario('a renewal that is refused keeps the connection, is logged, and is repe
   let token = tokenOf('first');
   const { locks, logs } = await rig.app({ redis: server.url, credentials: () => token });
   const lock = await locks.acquire('k');
-  const locking = idsOf((await connectionsOf([server], 'first')).filter((line) => line.includes('cmd=evalsha')));
+  const locking = await lockingIds([server], 'first');
   token = tokenOf('second');
   await waitFor(() => logs.some((line) => /could not log in again.*refused the password/.test(line)));
   await issue([server], 'second');
