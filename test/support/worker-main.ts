@@ -45,6 +45,8 @@ const commands = {
   assertHeld: ({ id }: Hold): void => holds[id]!.lock.assertHeld(),
   /** When the hold's signal aborted, or null. */
   abortedAt: ({ id }: Hold): number | null => holds[id]!.abortedAt ?? null,
+  inspect: (key: string) => app.locks.inspect(key),
+  forceRelease: (key: string): Promise<void> => app.locks.forceRelease(key),
   logs: (): string[] => app.logs,
 
   /** Adds to a counter by GET and SET. Returns each value written, with the token that it was written under. */
