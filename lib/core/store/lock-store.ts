@@ -65,7 +65,7 @@ export interface Busy {
   readonly rest?: number;
   /** The key holds a value that is not one of our locks. */
   readonly foreign?: true;
-  /** The store kept a place in the queue although the request asked for none. */
+  /** The store may have kept a place in the queue, whatever the request asked for. */
   readonly queued?: true;
 }
 

@@ -73,10 +73,11 @@ export class QuorumConnection implements StoreConnection {
     holdBallot(this.nodes, placement, this.pace, bid, (answer) => {
       // No release follows a bid that reached no node.
       if (answer.status === 'failed' && !answer.sent && !placement.touched.includes(true)) this.placements.delete(bid.id);
-      if (answer.status !== 'busy' || bid.queue) return done(answer);
-      if (answer.holder === '' && runoffs > 0) {
+      if (answer.status !== 'busy') return done(answer);
+      if (!bid.queue && answer.holder === '' && runoffs > 0) {
         return void sleep(1 + 3 * Math.random()).then(() => this.acquire(bid, done, runoffs - 1));
       }
+      // Even in a cooldown a node may have kept a place, and only a release ends the placement.
       done({ ...answer, queued: true });
     });
   }
