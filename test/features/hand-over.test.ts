@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from '@jest/globals';
+import { LockLostError } from 'nestjs-redis-lock';
 import { scenario } from '../faults/rig.js';
 import { describeNative } from '../support/describe-native.js';
 import { startQuorum } from '../support/topology.js';
@@ -27,5 +28,36 @@ describeNative('a lock that is being resumed', () => {
     expect(await admin.get('lock:seat')).toContain(record);
     for (const proxy of proxies.values()) proxy.heal();
     await (await resuming).release();
+  });
+
+  scenario('is given up if its grant arrives after shutdownTimeout, so that the app can close', async (rig) => {
+    const server = await rig.server();
+    const proxy = await rig.proxy(server);
+    const [giver, taker] = await Promise.all([rig.app({ redis: server.url }), rig.app({ redis: proxy.url })]);
+    const receipt = await (await giver.locks.acquire('seat')).handOver('1m');
+    const other = await taker.locks.acquire('other');
+
+    proxy.holdReplies();
+    const resuming = taker.locks.resume(receipt, { ttl: '1m' });
+    await waitFor(async () => (await server.admin.get('lock:seat'))!.includes(';u='));
+    const closing = taker.close();
+    await waitFor(() => other.signal.aborted);
+    proxy.heal();
+
+    await expect(resuming.then((lock) => lock.release())).rejects.toThrow('the app closed');
+    await closing;
+    expect(await server.admin.exists('lock:seat')).toBe(0);
+  });
+});
+
+describeNative('a hand-over of several keys', () => {
+  scenario('that fails on one of them frees the others, since nobody has a receipt', async (rig) => {
+    const server = await rig.server();
+    const { locks } = await rig.app({ redis: server.url });
+    const lock = await locks.acquire(['a', 'b', 'c'], { ttl: '1m' });
+    await server.admin.del('lock:b');
+
+    await expect(lock.handOver('1h')).rejects.toBeInstanceOf(LockLostError);
+    expect(await server.admin.exists('lock:a', 'lock:b', 'lock:c')).toBe(0);
   });
 });

@@ -1,5 +1,5 @@
 import { LockLostError, LockUnavailableError, type LockKey } from '../api/errors.js';
-import type { ResolvedOptions } from '../api/lock-options.js';
+import { DEFAULT_OPTIONS, type ResolvedOptions } from '../api/lock-options.js';
 import { closingError, type LockRuntime } from '../instance/lock-runtime.js';
 import type { Grant, Lease } from '../lease/lease.js';
 import { release } from '../lease/release.js';
@@ -15,9 +15,18 @@ export async function handOver(runtime: LockRuntime, key: LockKey, leases: reado
   const { receipt, ticket } = writeReceipt(key, leases[0]!.kind, leases[0]!.permits);
   runtime.workStarted();
   const results = await Promise.allSettled(leases.map((lease) => handOverOne(runtime, lease, ticket, ms)));
+  const failure = results.find((result) => result.status === 'rejected');
+  const inTransit = leases.filter((_, index) => results[index]!.status === 'fulfilled');
+  if (failure) await Promise.allSettled(inTransit.map((lease) => recall(runtime, lease, ticket)));
   runtime.workEnded();
-  for (const result of results) if (result.status === 'rejected') throw result.reason;
+  if (failure) throw failure.reason;
   return receipt;
+}
+
+/** Frees a key in transit whose receipt nobody will get. */
+async function recall(runtime: LockRuntime, { key, kind, permits }: Lease, ticket: string): Promise<void> {
+  const hold = await takeOverOne(runtime, key, ticket, { ...DEFAULT_OPTIONS, kind, permits }, 0);
+  await rollBack([hold], runtime.clock.now());
 }
 
 async function handOverOne(runtime: LockRuntime, lease: Lease, ticket: string, ms: number): Promise<void> {

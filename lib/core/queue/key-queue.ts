@@ -45,6 +45,8 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
   static adopt(runtime: LockRuntime, grant: Grant, options: ResolvedOptions, time: number): Hold {
     const queue: KeyQueue = KeyQueue.find(runtime, grant.key) ?? new KeyQueue(runtime, grant.key);
     const hold = queue.lease(grant, options, time);
+    // The eviction at the end of `shutdownTimeout` has passed this grant by.
+    if (runtime.phase === 'closed') queue.evict();
     queue.reconcile(time);
     return hold;
   }
