@@ -102,3 +102,11 @@ describe('the module for local development', () => {
     await expect(start({})).rejects.toMatchObject({ code: 'LOCK_USAGE' });
   });
 });
+
+test('the unit test with no module counts in turn', async () => {
+  expect(await (await loadRecipe('A unit test with no module')).counts).toEqual([1, 2]);
+});
+
+test('the test that moves the time outlasts a lease of an hour', async () => {
+  expect(await (await loadRecipe('A test that moves the time')).outlastTheLease()).toBe(true);
+});
