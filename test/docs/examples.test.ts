@@ -8,7 +8,8 @@ const IMPORTS = {
   'nestjs-redis-lock': 'Locked LockHealthIndicator LockService LockStore RedisLockModule',
 };
 
-const pages = ['README.md', ...readdirSync('docs').flatMap((name) => (name.endsWith('.md') ? [`docs/${name}`] : []))];
+const manual = readdirSync('docs').flatMap((name) => (name.endsWith('.md') ? [`docs/${name}`] : []));
+const pages = ['README.md', 'CHANGELOG.md', ...manual];
 
 const examples = pages.flatMap((page) =>
   [...readFileSync(page, 'utf8').matchAll(/^```ts\n(.*?)^```/gms)].map(([, code], index) => [`${page}.${index}`, code]),
@@ -54,4 +55,9 @@ test('every link between the pages leads to a file and a heading', () => {
     const anchors = headings.map(([, text]) => text.toLowerCase().replace(/[^\w -]/g, '').replaceAll(' ', '-'));
     if (anchor) expect(anchors).toContain(anchor);
   }
+});
+
+test('the README links to every page of the manual', () => {
+  const readme = readFileSync('README.md', 'utf8');
+  expect(manual.filter((page) => !readme.includes(`](${page})`))).toEqual([]);
 });
