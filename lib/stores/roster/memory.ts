@@ -81,7 +81,9 @@ export class Memory {
   /** How long to wait for instances that this memory may lack. */
   private patience({ roster, list }: View, time: number): number {
     if (this.blank) return roster ? (list?.[STRANGERS]?.state === 'absent' ? list[STRANGERS].wait : 0) : NEWCOMER_WAIT;
-    return this.fresh(time) ? 0 : STRANGER_WAIT;
+    // A wait that a second loss has cut short goes on: those whom it was for are still unknown.
+    const unfinished = this.list[STRANGERS]?.state === 'absent' ? Math.ceil(this.list[STRANGERS].wait - this.age) : 0;
+    return Math.max(unfinished, this.fresh(time) ? 0 : STRANGER_WAIT);
   }
 
   /** An absentee cannot have renewed its trust while the list is fresh, so its wait goes on from where it was. */
