@@ -9,7 +9,7 @@ export class Trust {
   until = -Infinity;
   /** Whether the holders have been told. */
   lapsed = true;
-  /** The time for which the event loop has run since the last counted heartbeat, and since trust ended. */
+  /** The time for which the event loop has run since the last counted heartbeat was sent, and since trust ended. */
   private running = 0;
   private doubted = 0;
   private lookedAt = -Infinity;
@@ -27,8 +27,10 @@ export class Trust {
     this.countedAt = sentAt;
     this.rely(this.timeout);
     if (time >= this.until) return;
+    // A heartbeat can count long after it was sent. That time was no stall, and must not buy a doubt.
+    this.running = Math.min(this.lapsed ? Infinity : this.running + this.doubted, time - sentAt);
     this.lapsed = false;
-    this.running = this.doubted = 0;
+    this.doubted = 0;
     this.lookedAt = time;
   }
 
