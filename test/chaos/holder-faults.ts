@@ -53,14 +53,15 @@ const aboutOneLease: Fault = (stage) => stage.dwell(0.1 * TTL, 1.2 * TTL);
 /** The faults of one worker or its links, which are the same on every topology. */
 export const HOLDER_FAULTS: Faults = {
   ...Object.fromEntries(Object.entries(IMPAIRMENTS).map(([name, how]) => [name, impair(how, outlastLease)])),
-  'brief holder fault': (stage) => impair(stage.random.pick(Object.values(IMPAIRMENTS)), aboutOneLease)(stage),
+  'brief holder fault': (stage) => impair(stage.draw(IMPAIRMENTS), aboutOneLease)(stage),
   'slow link': impair(
     onLinks((link) => link.delay(TTL / 8)),
     aboutOneLease,
   ),
   'cut all links': async (stage) => {
     for (let cut = 0; cut < 5; cut++) {
-      for (const { links } of stage.participants) links.forEach((link) => link.cut());
+      // An outage is counted from the last cut.
+      await stage.whileDown(async () => stage.participants.forEach(({ links }) => links.forEach((link) => link.cut())));
       await stage.dwell(20, 300);
     }
   },
@@ -69,7 +70,8 @@ export const HOLDER_FAULTS: Faults = {
 /** A server fault that one holder cannot see, because it is frozen or cut off for the whole of it. */
 export function behindHoldersBack(serverFaults: Faults): Fault {
   return (stage) => {
-    const impairment = IMPAIRMENTS[stage.random.pick(['freeze holder', 'black-hole holder', 'refuse holder'] as const)];
+    const { 'freeze holder': frozen, 'black-hole holder': blackHoled, 'refuse holder': refused } = IMPAIRMENTS;
+    const impairment = stage.draw({ frozen, 'black-holed': blackHoled, refused });
     const fault = stage.draw(serverFaults);
     stage.allowForAbsence();
     return impair(impairment, () => fault(stage).then(() => stage.expectProgress()))(stage);

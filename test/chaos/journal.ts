@@ -57,16 +57,18 @@ export class Journal {
 
   // A tick vouches for the time at which it was scheduled: any timer that was due by then has fired before this one.
   // The signal has to abort by itself, so it is fetched only once. Only a frozen process may rely on assertHeld().
-  private scheduleTick(): void {
+  // A freeze can also strike inside a tick, so it is measured from the start of one to the start of the next.
+  private scheduleTick(lastLook = machineTime()): void {
     const at = machineTime();
     setTimeout(() => {
-      const wasFrozen = machineTime() - at > FROZEN;
+      const look = machineTime();
+      const wasFrozen = look - lastLook > FROZEN;
       for (const [id, hold] of this.open) {
         const isTold = (hold.signal ??= hold.lock.signal).aborted || (wasFrozen && !isHeld(hold.lock));
         if (isTold && this.open.delete(id)) this.write(['told', id, at]);
       }
       if (this.open.size > 0) this.write(['tick', 0, at]);
-      this.scheduleTick();
+      this.scheduleTick(look);
     }, TICK).unref();
   }
 

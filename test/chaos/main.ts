@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { parseArgs } from 'node:util';
+import { gate } from '../support/gate.js';
 import { ARENAS, type TopologyName } from './arenas.js';
 import { check } from './checker.js';
 import { describeViolations, faultSummary, totalsOf } from './report.js';
@@ -62,15 +63,23 @@ const plan = {
 
 const elapsed = (): string => `${process.uptime().toFixed(0).padStart(4)} s`;
 console.log(`Seed ${plan.seed}`);
+
+// Reading and checking wait until every run is over, since they would hold up the proxies of the others.
+const allStopped = gate();
+let running = topologies.length;
+function onStopped(): Promise<void> {
+  if (--running === 0) allStopped.open();
+  return allStopped.opened;
+}
+
 const runs = await Promise.all(
   topologies.map(async (topology) => {
     const onFault = (kind: string, acquisitions: number): void =>
       console.log(`${elapsed()}  ${topology.padEnd(8)} ${String(acquisitions).padStart(8)} acquisitions  ${kind}`);
-    return { topology, ...(await record({ ...plan, topology, onFault })) };
+    return { topology, ...(await record({ ...plan, topology, onFault, onStopped })) };
   }),
 );
 
-// Checking waits until every run is over, since it would hold up the proxies of the others.
 const totals: Record<string, Record<string, number>> = {};
 const all: Record<string, number> = {};
 const byFault: Record<string, Record<string, string>> = {};

@@ -32,6 +32,8 @@ export interface RunPlan {
   /** Default: the library's. */
   heartbeatTimeout?: number;
   onFault?: (name: string, acquisitions: number) => void;
+  /** Awaited once the workers have stopped, before their journals are read. */
+  onStopped?: () => Promise<void>;
 }
 
 export interface Recording {
@@ -55,6 +57,7 @@ export async function record(plan: RunPlan): Promise<Recording> {
   try {
     const failure = await perform(plan, stage, faults).catch((error: unknown) => error);
     await Promise.all(participants.map((participant) => participant.stop()));
+    await plan.onStopped?.();
     const holds = await Promise.all(participants.flatMap(({ journals }) => journals).map(readJournal));
     const writes = await register.writes();
     const { demands, uptimes } = stage;
