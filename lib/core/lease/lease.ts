@@ -158,7 +158,10 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
   extend(ttl: number): Promise<void> {
     return new Promise((resolve, reject) => {
       const sentAt = this.runtime.clock.now();
-      this.runtime.connection.renew(this, ttl, (answer) => {
+      const { key, id, kind, permits, label, token } = this;
+      // The store learns the new `ttl` now, since that raises the default `heartbeatTimeout`.
+      const claim = { key, id, kind, permits, label, token, ttl: Math.max(ttl, this.ttl) };
+      this.runtime.connection.renew(claim, ttl, (answer) => {
         if (!this.survives(answer)) return this.lost ? reject(this.lost) : resolve();
         if (answer.status === 'failed') {
           const { error: cause } = answer;

@@ -135,7 +135,7 @@ export interface StoreClient {
   wake(key: string, id: number): boolean;
   /** The same hint for every claim. */
   wakeAll(): void;
-  /** The claims that are held now. Each is the object that `renew` and `release` are given. */
+  /** The claims that are held now. Each is the object that `release` is given. */
   held(): HeldClaim[];
 }
 
