@@ -1,5 +1,6 @@
 import { Logger } from '@nestjs/common';
 import type { LockKey } from '../core/api/errors.js';
+import { quote } from '../core/api/quote.js';
 
 /** What a template string makes of a missing value or an object, as a whole part between separators. */
 const ACCIDENT = /(?<![\p{L}\p{N}])(?:undefined|null)(?![\p{L}\p{N}])|\[object Object\]/u;
@@ -13,7 +14,7 @@ export function keyWarning(method: string): (key: LockKey) => void {
     if (!part) return;
     warned = true;
     new Logger('Locked').warn(
-      `${method} locks the key ${JSON.stringify(key)}, which has ${part} as a part. Unrelated calls then share one ` +
+      `${method} locks the key ${quote(key)}, which has ${part} as a part. Unrelated calls then share one ` +
         'lock, and miss the one that was meant. Check what its key is built from. This is logged only once',
     );
   };

@@ -1,4 +1,5 @@
 import type { LockOwner } from './lock-info.js';
+import { quote } from './quote.js';
 
 /** One key, or several that are locked together. */
 export type LockKey = string | readonly string[];
@@ -18,8 +19,7 @@ export abstract class LockError extends Error {
   readonly key: string | undefined;
 
   constructor(message: string, { key, cause }: LockErrorDetails = {}) {
-    // Quoted as JSON, so that a line break in a key cannot forge a log line.
-    super(key === undefined ? message : `Lock ${JSON.stringify(key)} ${message}`, { cause });
+    super(key === undefined ? message : `Lock ${quote(key)} ${message}`, { cause });
     this.key = key;
   }
 }

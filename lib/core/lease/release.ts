@@ -1,4 +1,5 @@
 import { LockUsageError } from '../api/errors.js';
+import { quote } from '../api/quote.js';
 import type { LockRuntime } from '../instance/lock-runtime.js';
 import type { Claim, Failure, LeaseAnswer } from '../store/lock-store.js';
 import { LONGEST_RETRY, REQUEST_TTL, RETRY, STRAY_RETRY } from '../store/timing.js';
@@ -19,7 +20,7 @@ function isDenied({ error }: Failure): boolean {
 
 export function warnOfFailure({ logger }: LockRuntime, key: string, failure: Failure): void {
   const next = isDenied(failure) ? '' : ', trying again';
-  logger.warn(`Lock ${JSON.stringify(key)} was not released${next}: ${failure.error.message}`);
+  logger.warn(`Lock ${quote(key)} was not released${next}: ${failure.error.message}`);
 }
 
 /** Tells the store that a claim has ended. `done` gets the first answer, and any repeats run in the background. */

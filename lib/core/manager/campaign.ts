@@ -3,6 +3,7 @@ import { LockLostError, LockUsageError, type LockKey } from '../api/errors.js';
 import type { Handle } from './handle.js';
 import type { LockRuntime } from '../instance/lock-runtime.js';
 import type { Leadership } from '../api/leadership.js';
+import { quote } from '../api/quote.js';
 import { isInside } from '../reentrancy/scope.js';
 import { RECESS } from '../store/timing.js';
 
@@ -45,7 +46,7 @@ export class Campaign implements Leadership {
       } catch (error) {
         if (signal.aborted) return;
         const expected = error instanceof LockLostError || this.lock?.signal.aborted;
-        if (!expected) this.#runtime.logger.error(`Leading ${JSON.stringify(key)} failed: ${String(error)}`);
+        if (!expected) this.#runtime.logger.error(`Leading ${quote(key)} failed: ${String(error)}`);
         if (error instanceof LockUsageError && !this.lock) return;
       } finally {
         this.lock = undefined;

@@ -1,5 +1,6 @@
 import { LockBusyError } from '../api/errors.js';
 import type { LockOwner } from '../api/lock-info.js';
+import { quote } from '../api/quote.js';
 import { parseClaimName } from '../store/client-name.js';
 import type { Busy } from '../store/lock-store.js';
 
@@ -32,9 +33,4 @@ function reasonFor({ foreign, cooling, expiresIn }: Busy, holder: LockOwner | un
   const who = holder ? ` (${holder.label ? `${quote(holder.label)}, ` : ''}pid ${holder.pid} on ${quote(holder.host)})` : '';
   if (cooling) return `it is cooling down for ${expiresIn} ms more, after a success${who}`;
   return `someone else held it for the whole wait of ${wait} ms${who}`;
-}
-
-/** As JSON, so that a line break cannot forge a log line. */
-function quote(text: string): string {
-  return JSON.stringify(text);
 }
