@@ -19,7 +19,7 @@ function replaced(script: string, text: string, by: string): string {
 const OBSERVED = [
   ["redis.call('TIME')", '{ ARGV[#ARGV - 1], ARGV[#ARGV] }'],
   ["'PUBLISH',", "'RPUSH', 'wakes',"],
-  ['if not left then return results end', "$&\nredis.call('SET', 'general', #left)"],
+  ['if not left then return results or common end', "$&\nredis.call('SET', 'general', #left)"],
 ].reduce((script, [text, by]) => replaced(script, text, by), LOCK_SCRIPT);
 const GENERAL_ONLY = replaced(OBSERVED, 'local untouched = not contended or not contended[key]', 'local untouched = false');
 
@@ -58,7 +58,7 @@ async function load(script: string) {
       if (ttls[index] < 0 || records[index] === before[index]) return 'as it was, or none';
       return ttls[index] + 20 >= Math.max(...deadlines) - micros / 1000 ? 'in time' : 'early';
     });
-    const outcome = { replies: [replies].flat(), records, expiry, wakes: wakes.join().split(/,(?=wake:)/).sort() };
+    const outcome = { replies: Array.isArray(replies) ? replies : Array((args.length - 4) / 2).fill(replies), records, expiry, wakes: wakes.join().split(/,(?=wake:)/).sort() };
     return { general: Number(general), outcome };
   };
 }

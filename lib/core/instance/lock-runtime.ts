@@ -1,5 +1,6 @@
 import { LockUnavailableError } from '../api/errors.js';
 import { LockEvents } from '../api/lock-events.js';
+import { ChurnMap } from '../runtime/churn-map.js';
 import { systemClock, type Clock } from '../runtime/clock.js';
 import { detached } from '../runtime/detached.js';
 import { TimerHeap } from '../runtime/timer-heap.js';
@@ -35,7 +36,7 @@ export class LockRuntime implements StoreClient {
   readonly loopWatch = new LoopWatch();
   /** The ids of the claims that are taking over a lock. No queue knows them yet, but they have not ended. */
   readonly resuming = new Set<number>();
-  private readonly keys = new Map<string, ActiveKey>();
+  private readonly keys = new ChurnMap<string, ActiveKey>();
   private state: 'open' | 'draining' | 'closing' | 'closed' = 'open';
   private opened: StoreConnection | undefined;
   private lastId = 0;
@@ -118,7 +119,7 @@ export class LockRuntime implements StoreClient {
   }
 
   held(): HeldClaim[] {
-    return [...this.keys.values()].flatMap((key) => key.held());
+    return this.keys.values().flatMap((key) => key.held());
   }
 
   /** Turns the waiters away, and gives the holders `timeout` to finish. */

@@ -42,21 +42,20 @@ export class Acquisition implements LockRequest<Hold>, Router, SeveralKeysCall {
     return this.caller.holdFor(key);
   }
 
-  send(key: string, hold: Hold | undefined, request: LockRequest<Hold>, time?: number): Waiter<Hold> | undefined {
+  send(key: string, hold: Hold | undefined, request: LockRequest<Hold>, time = this.runtime.clock.now()): Waiter<Hold> | undefined {
     const { runtime } = this;
     const { signal } = request.options;
     if (signal?.aborted) return void request.reject(signal.reason);
-    // An old time is safe here: the lease is checked again before the work starts.
-    if (hold) return hold.reenter(request, time ?? request.since);
+    if (hold) return hold.reenter(request, time);
     // While the app closes, a holder may still take another key to finish its work.
     if (runtime.phase === 'closed' || (runtime.phase === 'closing' && !this.caller.isHolder)) {
       return void request.reject(closingError(key));
     }
-    return KeyQueue.join(runtime, key, request, time ?? runtime.clock.now());
+    return KeyQueue.join(runtime, key, request, time);
   }
 
-  grant(hold: Hold): void {
-    this.succeed([hold]);
+  grant(hold: Hold, time: number): void {
+    this.succeed([hold], time);
   }
 
   reject(error: unknown): void {
@@ -89,9 +88,8 @@ export class Acquisition implements LockRequest<Hold>, Router, SeveralKeysCall {
     routed.routeSoon();
   }
 
-  succeed(holds: readonly Hold[]): void {
+  succeed(holds: readonly Hold[], time = this.runtime.clock.now()): void {
     const { key, runtime, context, caller } = this;
-    const time = runtime.clock.now();
     const handle = new Handle(runtime, key, holds, this.options, time, context, caller.retainer);
     if (caller.method !== 'withLock') handle.handOut(caller.scope);
     if (runtime.events.observed && !handle.nested) {

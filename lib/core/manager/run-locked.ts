@@ -19,7 +19,8 @@ export async function runLocked<T>(
   let result: T;
   try {
     for (let doubt; (doubt = lock.checkEntry()); ) await doubt;
-    result = await runInside(lock, work, watch);
+    const returned = runInside(lock, work, watch);
+    result = returned === undefined ? (returned as T) : await returned;
   } catch (error) {
     await lock.end();
     throw error;

@@ -53,7 +53,7 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
     if (error) return void request.reject(error);
     if (this.inside === 0 || lease.kind === 'read') {
       this.inside++;
-      return void request.grant(new Hold(lease, this));
+      return void request.grant(new Hold(lease, this), time);
     }
     const waiter = new Waiter(lease.runtime, this, request);
     (this.waiters ??= new List()).push(waiter);
@@ -88,7 +88,7 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
       if (!hold.parent) return lease.finish(time, done);
       hold = hold.parent;
       const next = hold.waiters?.first;
-      if (next) next.grant(new Hold(lease, hold));
+      if (next) next.grant(new Hold(lease, hold), time);
       else hold.inside--;
     }
     done(lease.loss(time));

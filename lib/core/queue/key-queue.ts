@@ -95,7 +95,7 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
       if (!claim.waited) this.width = Math.min(4 * this.width, MAX_CLAIMS);
       if (waiter && sameLease(claim, waiter.options)) {
         this.claims.splice(this.claims.indexOf(claim), 1);
-        waiter.grant(this.lease(claim, waiter.options, time));
+        waiter.grant(this.lease(claim, waiter.options, time), time);
       }
     } else if (answer.status === 'busy') {
       this.width = 1;
@@ -111,7 +111,7 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
     if (!waiter) return this.loops && lease.contended && lease.hasTurn(time) && this.park(lease);
     if (!lease.canPass(waiter.options, time)) return false;
     lease.passOn(waiter.options, this.waiters.size, time);
-    waiter.grant(new Hold(lease));
+    waiter.grant(new Hold(lease), time);
     this.reconcile(time);
     return true;
   }
@@ -166,7 +166,7 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
     if (parked?.canPass(request.options, time)) {
       this.parked!.pop();
       parked.passOn(request.options, 0, time);
-      return void request.grant(new Hold(parked));
+      return void request.grant(new Hold(parked), time);
     }
     const waiter = new Waiter(this.runtime, this, request);
     this.waiters.push(waiter);

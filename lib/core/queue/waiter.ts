@@ -17,7 +17,7 @@ const MAX_WAITERS = 100_000;
 export interface LockRequest<T> {
   readonly options: ResolvedOptions;
   readonly since: number;
-  grant(value: T): void;
+  grant(value: T, time: number): void;
   reject(error: unknown): void;
   /** A better account than the usual one of why the wait failed, if there is one. */
   busyError?(key: string): LockBusyError | undefined;
@@ -92,8 +92,8 @@ export class Waiter<T> implements Timer, Abortable, Linked<Waiter<T>> {
     queue.markOverdue?.(this);
   }
 
-  grant(value: T): void {
-    if (this.leave()) this.request.grant(value);
+  grant(value: T, time: number): void {
+    if (this.leave()) this.request.grant(value, time);
   }
 
   reject(reason: unknown): void {

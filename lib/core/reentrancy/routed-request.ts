@@ -66,9 +66,9 @@ export class RoutedRequest implements LockRequest<Hold> {
     this.waiter = this.router.send(this.key, hold, this);
   };
 
-  grant(hold: Hold): void {
+  grant(hold: Hold, time: number): void {
     this.finish();
-    this.request.grant(hold);
+    this.request.grant(hold, time);
   }
 
   reject(error: unknown): void {

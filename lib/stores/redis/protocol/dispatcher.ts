@@ -5,7 +5,7 @@ import { codeOf, isDemoted, isReply, sanitized } from '../connection/redis-error
 import type { Call, Gate, Server } from '../recovery/gate.js';
 import { REPLY, Verb } from './codes.js';
 import { ignore, type Operation, type Reply } from './operation.js';
-import { asciiBulk, bulk, ScriptCall } from './script-call.js';
+import { asciiBulk, bulk, bulkKeys, ScriptCall } from './script-call.js';
 
 /** Small enough that Redis works on one batch while Node reads the reply to another. */
 const BATCH_SIZE = 64;
@@ -112,12 +112,9 @@ export class Dispatcher {
 
   private writeOne(batch: Batch, operations: readonly Operation[]): ScriptCall {
     const { epoch, promises, tokenFloor, settings } = batch;
-    let keys = '';
+    const keys = bulkKeys(operations);
     let orders = '';
-    for (const operation of operations) {
-      keys += bulk(operation.key);
-      orders += operation.encode(tokenFloor, epoch);
-    }
+    for (const operation of operations) orders += operation.encode(tokenFloor, epoch);
     const framed = promises ? keys + this.rosterKey() + settings + asciiBulk(epoch) : keys + settings + NO_EPOCH;
     const call = new ScriptCall(batch.withSource, operations.length, operations.length + Number(promises), framed + orders);
     batch.socket.sendCommand(call);

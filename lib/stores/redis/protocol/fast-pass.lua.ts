@@ -21,8 +21,7 @@ export const FAST_PASS = /* lua */ `
         if set and set.ok then result = micros end
       end
     elseif sole and plain then
-      redis.call('DEL', key)
-      result = OK
+      result, freed = OK, freed + 1
     elseif sole and string.byte(sole, ${COLUMN.state}) == ${HOLDING} then
       local highest, deadline = string.sub(sole, ${COLUMN.highest}) + 0, string.sub(sole, ${COLUMN.deadline}) + 0
       -- Tokens that are behind the clock leave no floor to keep.

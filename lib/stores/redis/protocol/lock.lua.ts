@@ -24,7 +24,8 @@ const NOTE = ';'.charCodeAt(0);
  * then     for each key a claim's id, and `<verb> <kind> <ms> <token> <rank> <flag><notes>`, or `d` for a plain
  *          release. A `+` before the notes asks for spare tokens
  *
- * Result: for each operation a token, one of REPLY, or a list that begins with one. A lone number is not in a list.
+ * Result: for each operation a token, one of REPLY, or a list that begins with one. A number alone
+ * stands for all.
  */
 export const LOCK_SCRIPT = /* lua */ `
 local string, redis, KEYS, ARGV = string, redis, KEYS, ARGV
@@ -37,7 +38,7 @@ if epoch ~= '' then
   count = count - 1
 end
 
-local results, left, contended
+local freed, common, results, left, contended = 0
 local time, micros, now, expires
 local parsed, verb, kind, ms, token, flag, notes, head
 
@@ -74,15 +75,25 @@ for index = 1, count do
     result = refusal
   elseif untouched then${FAST_PASS}  end
 
-  if result and count == 1 then return result end
-  results = results or {}
-  results[index] = result or 0
+  -- A run of plain releases shares one DEL.
+  if freed > 0 and not (result and ARGV[2 * index + ${SETTINGS + 2}] == 'd') then
+    local last = result and index or index - 1
+    redis.call('DEL', unpack(KEYS, last - freed + 1, last))
+    freed = 0
+  end
+
+  if index == 1 then common = result end
+  if not results and not (result and result == common) then
+    results = {}
+    for earlier = 1, index - 1 do results[earlier] = common end
+  end
+  if results then results[index] = result or 0 end
   if not result then
     if not left then left, contended = {}, {} end
     left[#left + 1], contended[key] = index, true
   end
 end
-if not left then return results end
+if not left then return results or common end
 
 -- The general pass. Each record is read once and saved once, however many operations it gets.
 local slack, ghosts, channels = string.match(settings, '^%d (%d+) (%d+) (.*)$')

@@ -29,6 +29,18 @@ export const OK: LeaseAnswer = { status: 'ok' };
 const GONE: LeaseAnswer = { status: 'gone' };
 const REVOKED: LeaseAnswer = { status: 'revoked' };
 
+const framedOrder = rememberLast((verb, kind, ms, token, rank, flag, notes) => asciiBulk(`${verb} ${kind} ${ms} ${token} ${rank} ${flag}${notes}`));
+
+/** Most operations of a batch give the same order as the one before. */
+function rememberLast(format: (...fields: (string | number)[]) => string): typeof format {
+  let last: (string | number)[] = [];
+  let text = '';
+  return (...fields) => {
+    if (fields.some((field, index) => field !== last[index])) text = format(...(last = fields));
+    return text;
+  };
+}
+
 /** A claim that stands for no acquisition, for the verbs that need none. */
 export const NO_CLAIM: Claim = { key: '', id: 0, kind: 'read', permits: 1, label: undefined, ttl: 0, token: 0 };
 
@@ -80,13 +92,13 @@ export class Operation {
 
   /** A ticket is good in one epoch only, since old data could bring back one that has been used. */
   encode(tokenFloor: number, epoch: string): string {
-    const { id, verb, ms, claim } = this;
+    const { id, verb, ms } = this;
     const token = verb === Verb.acquire || verb === Verb.takeOver ? tokenFloor : this.token;
-    if (verb === Verb.release && ms === 0 && token === 0) return asciiBulk(`${id}`) + PLAIN_RELEASE;
     const name = typeof id === 'number' ? asciiBulk(`${id}`) : bulk(id);
+    if (verb === Verb.release && ms === 0 && token === 0) return name + PLAIN_RELEASE;
     const ticket = this.ticket && `;${verb === Verb.handOver ? 't' : 'u'}=${this.ticket}.${epoch}.`;
     const flag = this.spares ? `${this.flag}+` : this.flag;
-    return name + asciiBulk(`${verb} ${letterOf(claim)} ${ms} ${token} ${this.rank} ${flag}${notesOf(claim)}${ticket}`);
+    return name + framedOrder(verb, letterOf(this.claim), ms, token, this.rank, flag, notesOf(this.claim) + ticket);
   }
 
   decode(reply: Reply): Answer {

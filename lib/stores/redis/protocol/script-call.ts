@@ -2,14 +2,28 @@ import { createHash } from 'node:crypto';
 import { Command } from 'ioredis';
 import { LOCK_SCRIPT, SETTINGS } from './lock.lua.js';
 
+const headerOf = (bytes: number): string => `$${bytes}\r\n`;
+const HEADERS = Array.from({ length: 128 }, (_, bytes) => headerOf(bytes));
+
+function header(bytes: number): string {
+  return bytes < HEADERS.length ? HEADERS[bytes]! : headerOf(bytes);
+}
+
 /** One argument, as the protocol frames it. */
 export function bulk(text: string): string {
-  return `$${Buffer.byteLength(text)}\r\n${text}\r\n`;
+  return header(Buffer.byteLength(text)) + text + '\r\n';
 }
 
 /** The same for ASCII, whose length needs no counting. */
 export function asciiBulk(text: string): string {
-  return `$${text.length}\r\n${text}\r\n`;
+  return header(text.length) + text + '\r\n';
+}
+
+/** The keys of these operations, framed. Nearly all keys are ASCII, so their bytes are counted only once, together. */
+export function bulkKeys(operations: readonly { readonly key: string }[]): string {
+  let framed = '';
+  for (const { key } of operations) framed += asciiBulk(key);
+  return Buffer.byteLength(framed) === framed.length ? framed : operations.map(({ key }) => bulk(key)).join('');
 }
 
 const BY_HASH = bulk('evalsha') + bulk(createHash('sha1').update(LOCK_SCRIPT).digest('hex'));
