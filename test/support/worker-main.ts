@@ -41,6 +41,7 @@ const commands = {
     const lock = await app.locks.tryAcquire(key, options);
     return lock && keep(lock);
   },
+  resume: async (receipt: string): Promise<Hold> => keep(await app.locks.resume(receipt)),
   release: ({ id }: Hold): Promise<void> => holds[id]!.lock.release(),
   assertHeld: ({ id }: Hold): void => holds[id]!.lock.assertHeld(),
   /** When the hold's signal aborted, or null. */
