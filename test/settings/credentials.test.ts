@@ -193,6 +193,20 @@ scenario('a renewal that is refused keeps the connection, is logged, and is repe
   expectNoSecret(logs);
 });
 
+scenario('a token that is refused at a reconnection makes locks unavailable, and the function is asked again', async (rig) => {
+  const server = await rig.server(...args);
+  await issue([server], 'app');
+  let token = tokenOf('app');
+  const { locks, logs } = await rig.app({ redis: server.url, credentials: () => token });
+  token = { username: 'app', password: 'expired-hunter2' };
+  await killClients([server], 'app');
+  const error = await waitFor(() => locks.withLock('k', { wait: 0 }, () => false).catch((error) => /refused the password/.test(error.message) && error));
+  expect(error).toBeInstanceOf(LockUnavailableError);
+  token = tokenOf('app');
+  await waitFor(() => locks.tryAcquire('other'));
+  expectNoSecret(error, logs);
+});
+
 scenario('the function is not asked while Redis refuses connections', async (rig) => {
   const proxy = await rig.proxy(await rig.server());
   await proxy.stop();
