@@ -12,6 +12,8 @@ export interface Standing {
   /** A sign of a loss that does not show in the roster. */
   readonly suspicion: string | undefined;
   readonly trusted: boolean;
+  /** The authority's term. */
+  readonly term: number;
 }
 
 /** Why the server may have lost locks since this roster's epoch began, if so. */
@@ -30,5 +32,13 @@ export function lossIn(view: View, self: Standing): string | undefined {
   const sameSlots = roster.scope === view.scope;
   if (self.epoch === '' && !sameSlots) return 'this shard has new slots';
   const serves = roster.open && sameSlots && (self.epoch === '' || list?.[self.name]?.state === 'absent');
-  return serves ? undefined : self.suspicion;
+  return serves && (view.server !== '' || isRecent(view, self)) ? undefined : self.suspicion;
+}
+
+/**
+ * On a server that hides its identity, an open roll may be old data: a copy of one that has closed since. It cannot have
+ * closed before this instance could be struck off, and no lease is renewed in it within the first term.
+ */
+function isRecent({ roster, list, now }: View, { name, term }: Standing): boolean {
+  return now - (roster!.since || roster!.changedAt) < Math.min(list?.[name]?.wait ?? term, term);
 }

@@ -58,6 +58,10 @@ export class Membership implements Standing {
     return this.host.clock.now() < this.trust.until;
   }
 
+  get term(): number {
+    return this.host.authority.term;
+  }
+
   /** The time of which a confirmation is needed at once, if any. */
   get awaitsConfirmation(): number {
     const starts = this.answered && this.roster?.since === 0 ? this.enteredAt : -Infinity;
@@ -133,7 +137,7 @@ export class Membership implements Standing {
     this.written = request.sequence;
     this.intactAt = sentAt;
     this.memory.learn(view, sentAt);
-    if (!roster.open || this.age >= this.host.authority.term) this.overlapping = false;
+    if (!roster.open || this.age >= this.term) this.overlapping = false;
     return this.follow(view, request, time);
   }
 
