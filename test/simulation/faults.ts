@@ -1,7 +1,7 @@
 import type { Deployment } from './deployments/deployment.js';
 import type { Instance } from './instance.js';
-import type { Network } from './model/network.js';
-import type { Plan } from './plan.js';
+import type { Host, Network } from './model/network.js';
+import type { Harm, Plan } from './plan.js';
 import type { Workload } from './workload.js';
 import type { World } from './world.js';
 
@@ -63,8 +63,7 @@ export class Faults {
     world.after(AMBUSH, () => strike(1));
   }
 
-  private breakServer(): void {
-    const kind = this.world.random.pick(this.kinds);
+  breakServer(kind = this.world.random.pick(this.kinds)): void {
     this.world.log(`FAULT ${kind}`);
     const { lasts, outage = 0 } = this.stage.deployment.faults[kind]!();
     this.outage = Math.max(this.outage, outage);
@@ -86,10 +85,15 @@ export class Faults {
 
   private harm(instance: Instance): void {
     const { world } = this;
-    const { network, deployment, timeout } = this.stage;
+    const { plan, deployment, timeout } = this.stage;
     const lasts = world.random.chance(0.4) ? timeout + world.random.span(100, 3000) : world.random.span(50, timeout);
     const host = world.random.pick(deployment.hosts);
-    const harm = world.random.pick(this.stage.plan.harms);
+    this.inflict(instance, world.random.pick(plan.harms), lasts, host);
+  }
+
+  inflict(instance: Instance, harm: Harm, lasts: number, host: Host): void {
+    const { world } = this;
+    const { network, deployment } = this.stage;
     world.log(`FAULT ${instance.name} is ${harm.replace(/one$/, host.name)} for ${Math.round(lasts)} ms`);
     if (harm === 'frozen') instance.frozenUntil = Math.max(instance.frozenUntil, world.time + lasts);
     else if (harm === 'cut off') network.obstruct(instance, undefined, lasts);

@@ -1,7 +1,10 @@
 import type { Dice } from './dice.js';
+import type { Step } from './story.js';
 
 const TOPOLOGIES = ['url', 'sentinel', 'cluster', 'quorum'] as const;
 const HARMS = ['frozen', 'cut off', 'cut off from one', 'cut off from all but one', 'slow to hear', 'slow to be heard', 'gone'] as const;
+
+export type Harm = (typeof HARMS)[number];
 
 /** The broad choices of one run. Each run has only a few kinds of fault, so that rare sequences of those come up. */
 export interface Plan {
@@ -24,7 +27,9 @@ export interface Plan {
   /** What happens to servers, by the deployment's names. Default: a few of those. */
   readonly faults?: readonly string[];
   /** What happens to instances. */
-  readonly harms: readonly (typeof HARMS)[number][];
+  readonly harms: readonly Harm[];
+  /** Takes the place of the random workload and faults. */
+  readonly story?: readonly Step[];
 }
 
 export function drawPlan(seed: number, dice: Dice, focus: Partial<Plan>): Plan {

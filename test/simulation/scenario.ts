@@ -11,6 +11,7 @@ import { Network } from './model/network.js';
 import { Node } from './model/node.js';
 import { drawPlan, type Plan } from './plan.js';
 import type { Product } from './product.js';
+import { tell } from './story.js';
 import { KEYS, Workload } from './workload.js';
 import { World } from './world.js';
 
@@ -46,7 +47,8 @@ export class Scenario implements Stage {
     for (let count = plan.instances; count > 0; count--) this.start();
     this.witness = plan.witness ? this.instances[0] : undefined;
     const tags = plan.topology === 'cluster' ? KEYS : KEYS.slice(0, 1);
-    world.at(LISTED + world.random.between(800, 2000), () => this.faults.run(plan.strikes, () => proveLiveness(this, this.faults, tags)));
+    const end = (): void => proveLiveness(this, this.faults, tags);
+    world.at(LISTED + world.random.between(800, 2000), () => (plan.story ? tell(this, plan.story, end) : this.faults.run(plan.strikes, end)));
   }
 
   start(): Instance {

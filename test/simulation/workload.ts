@@ -20,6 +20,7 @@ export class Workload implements Observer {
   }
 
   poll(instance: Instance): void {
+    if (this.plan.story) return;
     instance.after(this.world.noise.span(40, 1500), () => {
       this.reach(instance, this.world.noise.pick(KEYS));
       this.poll(instance);
@@ -28,6 +29,7 @@ export class Workload implements Observer {
 
   /** Each key at its own moment, so that the instance that is first does not get them all. */
   resumed(instance: Instance): void {
+    if (this.plan.story) return;
     for (const key of KEYS) instance.after(this.world.noise.span(0.1, 100), () => this.reach(instance, key));
   }
 

@@ -93,7 +93,7 @@ export class Cluster implements Deployment, Routing {
     const next = this.replicas.get(old)!;
     if (this.isolated.size > 0 || this.migration || world.time < next.promotableAt) return { lasts: 0 };
     if (lasts > 0) stallReplica(world, old);
-    else old.ackedAt = world.time;
+    else old.ackedAt = next.ackedAt = world.time;
     next.succeed(old);
     this.replicas.set(next, old);
     this.handOver(old, () => next);

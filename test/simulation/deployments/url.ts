@@ -37,6 +37,9 @@ export function plainUrl(network: Network, hidden: boolean, hasReplica: boolean)
       if (former.isReplica) {
         stallReplica(world, primary);
         former.succeed(primary);
+      } else {
+        // A return to a server that shows no sign of having been replaced is outside the guarantees.
+        former.promote();
       }
       if (world.random.chance(0.5)) primary.demote();
       point(former);

@@ -32,6 +32,8 @@ export class Node extends Host implements ScriptHost {
   stalledAt = Infinity;
   /** A deposed Cluster node keeps its sockets. It is assumed to take a term to load older data and be promoted again. */
   promotableAt = 0;
+  /** Until then the lock script fails. */
+  busyUntil = 0;
   private starts = 0;
 
   constructor(network: Network, name: string) {
@@ -58,10 +60,14 @@ export class Node extends Host implements ScriptHost {
     const { world } = this.network;
     const lag = world.random.chance(0.5) ? 0 : world.random.span(1, 100);
     this.data = primary.data.asOf(Math.max(Math.min(world.time - lag, primary.stalledAt), primary.ackedAt));
-    this.promotion = `p${Math.floor(world.time * 1000)}`;
-    this.isReplica = false;
+    this.promote();
     this.stalledAt = Infinity;
     primary.stalledAt = world.time;
+  }
+
+  promote(): void {
+    this.promotion = `p${Math.floor(this.network.world.time * 1000)}`;
+    this.isReplica = false;
   }
 
   demote(): void {
@@ -124,7 +130,7 @@ export class Node extends Host implements ScriptHost {
     if (redirect) return redirect;
     if (this.isReplica) return replyError("READONLY You can't write against a read only replica.");
     if (args.length === 0) return textOf(this.data.get(keys.at(-1)!));
-    if (args.length > 1) return runLockScript(this, keys, args);
+    if (args.length > 1) return this.network.world.time < this.busyUntil ? replyError('BUSY Redis is busy') : runLockScript(this, keys, args);
     if (typeof args[0] === 'number') return [args[0] ? this.runId : '', textOf(this.data.get(keys.at(-1)!))];
     const request: Call = JSON.parse(args[0]!);
     if (this.used) this.leaveRoster(keys[0]!, request);

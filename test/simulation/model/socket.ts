@@ -24,11 +24,11 @@ export class FramedCommand {
   }
 }
 
-const CORK = { cork(): void {}, uncork(): void {} };
+const STREAM = { cork(): void {}, uncork(): void {}, on(): void {} };
 
 /** Stands in for an ioredis client: one ordered connection. The commands of one task travel together. */
 export class Socket {
-  readonly stream = CORK;
+  readonly stream = STREAM;
   readonly channels = new Set<string>();
   /** Whether the last command was ASKING. */
   asked = false;
