@@ -221,22 +221,29 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
 
   /** Keeps one claim for each caller who could enter next. One with a request out stays until it is answered. */
   private matchClaims(time: number): void {
-    const options = this.nextOptions;
-    let missing = this.claims.some((claim) => claim.inFlight && !claim.serves(options)) ? 0 : this.claimsWanted();
-    if (this.claims.length > 0) {
-      this.claims = this.claims.filter((claim) => {
-        const wanted = claim.serves(options) && missing-- > 0;
-        if (claim.inFlight) return true;
-        if (!wanted) claim.cancel(time);
-        else claim.scheduleAttempt(time);
-        return wanted;
-      });
-    }
+    let missing = this.claims.length > 0 ? this.reviewClaims(time) : this.claimsWanted();
     for (; missing > 0; missing--) {
-      const claim = new PendingClaim(this.runtime, this, options!.kind, options!.permits, time);
-      this.claims.push(claim);
+      const { kind, permits } = this.nextOptions!;
+      const claim = new PendingClaim(this.runtime, this, kind, permits, time);
+      // Most keys only ever have one, and a push would reserve room for many.
+      if (this.claims.length > 0) this.claims.push(claim);
+      else this.claims = [claim];
       claim.attempt(time);
     }
+  }
+
+  /** Cancels the claims that nobody wants, and says how many more are wanted. */
+  private reviewClaims(time: number): number {
+    const options = this.nextOptions;
+    let missing = this.claims.some((claim) => claim.inFlight && !claim.serves(options)) ? 0 : this.claimsWanted();
+    this.claims = this.claims.filter((claim) => {
+      const wanted = claim.serves(options) && missing-- > 0;
+      if (claim.inFlight) return true;
+      if (!wanted) claim.cancel(time);
+      else claim.scheduleAttempt(time);
+      return wanted;
+    });
+    return missing;
   }
 
   private claimsWanted(): number {

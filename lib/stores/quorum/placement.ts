@@ -12,7 +12,10 @@ export class Placement {
   /** An assertion that followed the release would take the key for nobody. */
   released = false;
 
-  constructor(size: number) {
+  constructor(
+    readonly id: number,
+    size: number,
+  ) {
     this.until = Array<number>(size).fill(0);
     this.touched = Array<boolean>(size).fill(false);
   }

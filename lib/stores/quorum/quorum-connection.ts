@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LockUsageError } from '../../core/api/errors.js';
+import { ChurnMap } from '../../core/runtime/churn-map.js';
 import { now } from '../../core/runtime/clock.js';
 import type {
   AcquireAnswer,
@@ -36,7 +37,7 @@ export class QuorumConnection implements StoreConnection {
   private readonly nodes: readonly RedisConnection[];
   private readonly backlogs: readonly Backlog[];
   /** By claim id, from the first bid to the release. */
-  private readonly placements = new Map<number, Placement>();
+  private readonly placements = new ChurnMap<number, Placement>();
   private readonly pace: Pace = { lagsUntil: 0 };
   private fault: LockUsageError | undefined;
 
@@ -90,7 +91,8 @@ export class QuorumConnection implements StoreConnection {
 
   release(claim: Claim, linger: number, done: (answer: LeaseAnswer) => void): void {
     const placement = this.placements.get(claim.id);
-    if (placement) placement.released = this.placements.delete(claim.id);
+    this.placements.delete(claim.id);
+    if (placement) placement.released = true;
     const tally = new Tally<LeaseAnswer>(this.nodes.length, done);
     const receive = (index: number, answer: LeaseAnswer): void => {
       if (answer.status === 'failed' && placement?.touched[index]) {
@@ -166,7 +168,7 @@ export class QuorumConnection implements StoreConnection {
   }
 
   private place({ id }: Claim): Placement {
-    const placement = this.placements.get(id) ?? new Placement(this.nodes.length);
+    const placement = this.placements.get(id) ?? new Placement(id, this.nodes.length);
     this.placements.set(id, placement);
     return placement;
   }
@@ -175,8 +177,8 @@ export class QuorumConnection implements StoreConnection {
   private heldOn(index: number): HeldClaim[] {
     const held = new Map(this.client.held().map((claim) => [claim.id, claim]));
     const time = now();
-    return [...this.placements].flatMap(([id, placement]) => {
-      const claim = held.get(id);
+    return this.placements.values().flatMap((placement) => {
+      const claim = held.get(placement.id);
       if (!claim) placement.until[index] = 0;
       return claim && placement.until[index]! > time ? [placement.share(claim, index)] : [];
     });

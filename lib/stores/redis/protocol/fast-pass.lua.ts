@@ -23,13 +23,17 @@ export const FAST_PASS = /* lua */ `
     elseif sole and plain then
       result, freed = OK, freed + 1
     elseif sole and string.byte(sole, ${COLUMN.state}) == ${HOLDING} then
-      local highest, deadline = string.sub(sole, ${COLUMN.highest}) + 0, string.sub(sole, ${COLUMN.deadline}) + 0
+      -- Holds that were granted together have the same columns.
+      local columns = string.sub(sole, 1, ${COLUMN.name - 1})
+      if columns ~= lastColumns then
+        lastColumns, highest, deadline = columns, string.sub(sole, ${COLUMN.highest}) + 0, string.sub(sole, ${COLUMN.deadline}) + 0
+      end
+      tokenValue = tokenValue or token + 0
       -- Tokens that are behind the clock leave no floor to keep.
-      if token + 0 < micros and highest < micros and deadline >= now then
+      if tokenValue < micros and highest < micros and deadline >= now then
         if verb == 'd' and ms == '0' then
-          redis.call('DEL', key)
-          result = OK
-        elseif verb == 'r' and token + 0 >= highest and deadline <= now + ms then
+          result, freed = OK, freed + 1
+        elseif verb == 'r' and tokenValue >= highest and deadline <= now + ms then
           local value = string.format('nrl1 %s\\nh %s %s %.0f ', token, kind, token, now + ms) .. client .. id .. notes
           local set
           if expires then set = redis.pcall('SET', key, value, 'PX', ms) else set = redis.pcall('SET', key, value) end

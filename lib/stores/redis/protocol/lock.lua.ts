@@ -40,7 +40,8 @@ end
 
 local freed, common, results, left, contended = 0
 local time, micros, now, expires
-local parsed, verb, kind, ms, token, flag, notes, head
+local parsed, verb, kind, ms, token, flag, notes, head, tokenValue
+local lastColumns, highest, deadline
 
 for index = 1, count do
   local key, id, order, result = KEYS[index], ARGV[2 * index + ${SETTINGS - 1}], ARGV[2 * index + ${SETTINGS}], nil
@@ -50,6 +51,7 @@ for index = 1, count do
   elseif order ~= parsed then
     local lastKind, lastMs = kind, ms
     parsed, verb, kind, ms, token, flag, notes = order, string.match(order, '^(%a) (%w+) (%d+) (%d+) %d+ (%d%+?)(.*)')
+    tokenValue = nil
     if kind ~= lastKind or ms ~= lastMs then head = nil end
   end
   local untouched = not contended or not contended[key]
@@ -75,8 +77,8 @@ for index = 1, count do
     result = refusal
   elseif untouched then${FAST_PASS}  end
 
-  -- A run of plain releases shares one DEL.
-  if freed > 0 and not (result and ARGV[2 * index + ${SETTINGS + 2}] == 'd') then
+  -- A run of equal releases shares one DEL.
+  if freed > 0 and not (result and ARGV[2 * index + ${SETTINGS + 2}] == order) then
     local last = result and index or index - 1
     redis.call('DEL', unpack(KEYS, last - freed + 1, last))
     freed = 0

@@ -36,7 +36,9 @@ function rememberLast(format: (...fields: (string | number)[]) => string): typeo
   let last: (string | number)[] = [];
   let text = '';
   return (...fields) => {
-    if (fields.some((field, index) => field !== last[index])) text = format(...(last = fields));
+    let same = 0;
+    while (same < fields.length && fields[same] === last[same]) same++;
+    if (same < fields.length) text = format(...(last = fields));
     return text;
   };
 }
