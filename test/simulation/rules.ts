@@ -46,7 +46,7 @@ export const RULES: readonly Rule[] = [
   // Noticing a loss.
   rule(12, 'another identity is a loss', { ...STALE, witness: true }, redis('recovery/roster-client', 'replaced: replaced === 1', 'replaced: false'), redis('recovery/roster-client', 'identify: abilities.identifies', 'identify: false'), NO_HIDDEN_LOSS),
   rule(0, 'an epoch that was left is a loss', story({}, MOVES, 4000, take(0), harm(1, 'frozen', 2500), 2450, away(0), moveBack, reach(1)), roster('loss', 'self.left.includes(roster.epoch)', 'false')),
-  rule(0, 'a missing heartbeat is a loss', story({ hidden: true }, take(0), 1000, rewind(1100), 900, reach(1)), roster('membership', '            written,\n', 'written: 0,')),
+  rule(0, 'a missing heartbeat is a loss', story({ hidden: true, replicas: false }, take(0), 1000, rewind(1100), 900, reach(1)), roster('membership', '            written,\n', 'written: 0,')),
   rule(0, 'a new connection to a hidden server is a loss', story({ hidden: true }, take(0), restart(30), reach(1)), NO_HIDDEN_LOSS),
   rule(0, 'a roll that missed an instance is called again', story(LONG, take(1), away(1), harm(0, 'cut off', 2200), flush(0), arrive, reach(0)), roster('membership', '(this.trusted || strangers)', 'false')),
   rule(8, "another's roll answers a suspicion only if it awaits this instance", story({ ...SHARDS, ...LONG }, take(0), harm(1, 'cut off', 1200), flush(1, 2), 1000, away(0), REASSIGN, reach(1)), roster('loss', 'return serves &&', 'return')),
@@ -68,6 +68,7 @@ export const RULES: readonly Rule[] = [
   rule(15, "a roll asserts the other shards' holds too", story({ ...SHARDS, ...LONG }, take(0), fault('slot moves'), 100, restart(Infinity, 1), restart(Infinity, 2), 100, reach(1)), redis('recovery/holds', 'route instanceof Error || route.problem()', 'true')),
   rule(0, 'nothing is granted while the roll is open', FLUSH, roster('member', 'this.answered && !state.roster.open', 'this.answered')),
   rule(1, 'an absentee is awaited for its whole timeout', FLUSH, roster('upkeep', 'list[name].wait <=', 'list[name].wait / 2 <=')),
+  rule(0, "an absentee's wait starts once the primary is confirmed", story({}, take(0), MOVES, harm(1, 'cut off from one', 5000, 1), 1200, flush(0), 3750, away(0), flush(1), reach(1)), roster('membership', 'this.host.authority.confirmedAt >= this.enteredAt', 'true')),
   rule(0, 'only the silent are pruned', story(LONG, take(0), away(0), 2500, flush(0), reach(1)), roster('upkeep', 'now - beat.at <= beat.timeout', 'now - beat.at <= beat.timeout / 8')),
   rule(0, 'only a confirmed primary prunes', story({}, take(0), MOVES, harm(1, 'cut off from one', 6000, 1), 5950, away(0), flush(1), reach(1)), roster('upkeep', 'sinceConfirmed >= beat.timeout', 'false')),
 
@@ -86,6 +87,7 @@ export const RULES: readonly Rule[] = [
   // Grants and renewals.
   rule(0, 'the script checks the epoch', { ...FLUSH, publishes: false }, redis('protocol/dispatcher', 'framed = promises ?', 'framed = false ?'), redis('protocol/dispatcher', 'Number(promises)', '0')),
   rule(3, 'a check follows a script that cannot make it', { ...FLUSH, topology: 'cluster' }, redis('protocol/dispatcher', 'promises && split && !member.state.homeless', 'false')),
+  rule(0, 'a grant on a hidden server waits for the replicas', story({ hidden: true, replicas: true }, take(0), rewind(30), reach(1)), redis('protocol/dispatcher', 'acks.live > 0', 'false')),
   rule(0, 'a reply from an epoch that was left is void', story(RAISING, reach(0, 60_000), 30, flush(0), 300, reach(1)), roster('member', 'epoch !== state.epoch || !state.roster ||', '')),
   rule(0, 'a grant that arrives after trust has ended is void', story({}, reach(0), 0.01, harm(0, 'frozen', 4000), 20, flush(0), reach(1)), roster('member', '(grant && time >= state.trust.until)', 'false')),
   rule(47, 'a deposed primary grants only for its term', { ...SPLIT, heartbeatTimeout: undefined, ttls: [1500, 3000], keeps: 0.9 }, roster('member', 'state.trust.countedAt + host.authority.term', 'Infinity')),

@@ -63,11 +63,11 @@ export function restart(ms: number, server = 0): Step {
   return act((scenario) => nodeOf(scenario, server).restart(0, scenario.world.time - ms));
 }
 
-/** The first server loses those writes and keeps its connections, as behind a proxy that swaps servers. */
+/** The first server loses those writes, unless a replica has acknowledged them, and keeps its connections, as behind a proxy that swaps servers. */
 export function rewind(ms: number): Step {
   return act((scenario) => {
     const node = nodeOf(scenario, 0);
-    node.data = node.data.asOf(scenario.world.time - ms);
+    node.data = node.data.asOf(Math.max(scenario.world.time - ms, node.ackedAt));
   });
 }
 
