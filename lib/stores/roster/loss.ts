@@ -5,6 +5,7 @@ export interface Standing {
   readonly name: string;
   /** The epoch that it has entered, or '' for a newcomer. */
   readonly epoch: string;
+  readonly enteredAt: number;
   /** The epochs that it has left. */
   readonly left: readonly string[];
   /** The epoch that it last tried to open, unless it has found a new cause since. */
@@ -17,7 +18,7 @@ export interface Standing {
 }
 
 /** Why the server may have lost locks since this roster's epoch began, if so. */
-export function lossIn(view: View, self: Standing): string | undefined {
+export function lossIn(view: View, self: Standing, sentAt: number): string | undefined {
   const { roster, list } = view;
   if (!roster) return 'the roster of instances is gone, as after a flush or an empty restart';
   if (view.replaced) return 'Redis restarted or failed over';
@@ -32,13 +33,13 @@ export function lossIn(view: View, self: Standing): string | undefined {
   const sameSlots = roster.scope === view.scope;
   if (self.epoch === '' && !sameSlots) return 'this shard has new slots';
   const serves = roster.open && sameSlots && (self.epoch === '' || list?.[self.name]?.state === 'absent');
-  return serves && (view.server !== '' || isRecent(view, self)) ? undefined : self.suspicion;
+  return serves && (view.server !== '' || isRecent(view, self, sentAt)) ? undefined : self.suspicion;
 }
 
 /**
- * On a server that hides its identity, an open roll may be old data: a copy of one that has closed since. It cannot have
- * closed before this instance could be struck off, and no lease is renewed in it within the first term.
+ * On a server that hides its identity, an open roll may be a copy from before later grants and renewals. There were none
+ * if this instance has answered no roll since, cannot have been struck off yet, and the roll is in its first term.
  */
-function isRecent({ roster, list, now }: View, { name, term }: Standing): boolean {
-  return now - (roster!.since || roster!.changedAt) < Math.min(list?.[name]?.wait ?? term, term);
+function isRecent({ roster, list, now }: View, { name, term, enteredAt }: Standing, sentAt: number): boolean {
+  return now - (roster!.since || roster!.changedAt) < Math.min(list?.[name]?.wait ?? term, term, sentAt - enteredAt);
 }

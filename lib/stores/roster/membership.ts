@@ -21,6 +21,7 @@ export class Membership implements Standing {
   readonly trust: Trust;
   readonly left: string[] = [];
   epoch = '';
+  enteredAt = -Infinity;
   called = '';
   suspicion: string | undefined;
   /** The roster of its epoch as last seen, and that epoch's age. None while a loss is being dealt with. */
@@ -40,7 +41,6 @@ export class Membership implements Standing {
   relied: number;
   private readonly upkeep: Upkeep;
   private sequence = 0;
-  private enteredAt = -Infinity;
   private reconnected = false;
   private listed = 0;
   /** Heartbeats do not count until the arrival is known. */
@@ -122,7 +122,7 @@ export class Membership implements Standing {
   read(view: View, request: Request, sentAt: number, time: number): Step {
     this.noticeMove(view);
     if (view.homeless) return this.readWithoutRoster(view, sentAt);
-    const loss = lossIn(view, this);
+    const loss = lossIn(view, this, sentAt);
     const { roster } = view;
     if (loss || !roster) return this.call(view, loss!, false, time);
     if (roster.epoch !== this.epoch) return this.meet(view, roster, time);
