@@ -60,8 +60,7 @@ export const HOLDER_FAULTS: Faults = {
   ),
   'cut all links': async (stage) => {
     for (let cut = 0; cut < 5; cut++) {
-      // An outage is counted from the last cut.
-      await stage.whileDown(async () => stage.participants.forEach(({ links }) => links.forEach((link) => link.cut())));
+      await stage.cutLinks();
       await stage.dwell(20, 300);
     }
   },

@@ -22,6 +22,8 @@ export function withInfoDenied({ servers }: Topology, users: Users, faults: Faul
     await stage.draw(faults)(stage);
     await stage.expectProgress();
     await users.setInfo(servers, '+info');
+    // The first connection to see the identity again calls the roll, which must not fall into a later fault.
+    await stage.cutLinks();
   };
 }
 

@@ -69,6 +69,11 @@ export class Stage {
     this.upSince = machineTime();
   }
 
+  /** Makes every worker connect again. An outage is counted from the last cut. */
+  cutLinks(): Promise<void> {
+    return this.whileDown(async () => this.participants.forEach(({ links }) => links.forEach((link) => link.cut())));
+  }
+
   /** In this fault, a roll call may have to wait out a worker that cannot answer. */
   allowForAbsence(): void {
     this.outageLimit = this.limits.outageLimit + this.limits.timeout;
