@@ -23,7 +23,7 @@ export function keysOf([name, , count, ...rest]: string[]): string[] | undefined
   return name!.startsWith('eval') ? rest.slice(0, Number(count)) : undefined;
 }
 
-/** A proxy that reads commands, as managed services put in front of their servers. Each connection keeps its order. */
+/** A proxy that reads commands, as managed services put in front of their servers. It passes each on at once, and replies in order. */
 export async function startFront(answer: Answer): Promise<Front> {
   const { port, release } = await reservePort();
   const sockets = new Set<Socket>();
@@ -39,7 +39,9 @@ export async function startFront(answer: Answer): Promise<Front> {
     };
     let turn: Promise<unknown> = Promise.resolve();
     onFrames(track(client), (_frame, [name, ...rest]) => {
-      turn = turn.then(async () => client.destroyed || client.write(await answer([name!.toLowerCase(), ...rest], forward), 'latin1'));
+      if (client.destroyed) return;
+      const reply = answer([name!.toLowerCase(), ...rest], forward);
+      turn = turn.then(async () => client.write(await reply, 'latin1'));
     });
   });
   await new Promise<void>((listening) => listener.listen(port, LOOPBACK, listening));

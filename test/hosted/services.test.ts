@@ -64,6 +64,12 @@ scenario("an endpoint that redirects every key but the roster's is refused at bo
   await expectRefused(rig, options, /Use the `cluster` option/);
 });
 
+scenario("a Cluster's node as redis, and a plain server as cluster, are refused at boot", async (rig) => {
+  const [node, plain] = await Promise.all([rig.server('--cluster-enabled', 'yes'), rig.server()]);
+  await expectRefused(rig, { redis: node.url }, /Use the `cluster` option/);
+  await expectRefused(rig, { cluster: { nodes: plain.address } }, /Use the `redis` option/);
+});
+
 for (const [code, across, slotOf] of [
   ['CROSSSLOT', 'slots', hashTag],
   ['ERR CROSSSLOT', 'slots', hashTag],
