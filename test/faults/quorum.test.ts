@@ -9,6 +9,9 @@ import { scenario } from './rig.js';
 
 const ttl = 3000;
 
+/** Boot waits only for a majority. */
+const grantsOn = (server, locks) => waitFor(() => locks.withLock('warm-up', () => server.admin.exists('lock:warm-up')));
+
 describeNative('on a quorum', () => {
   for (const fault of ['kill', 'freeze', 'restart']) {
     scenario(`a minority's fault breaks no lock and slows nobody: ${fault}`, async (rig) => {
@@ -79,10 +82,25 @@ describeNative('on a quorum', () => {
     const { options, proxies } = await rig.proxied(quorum);
     const { locks } = await rig.app({ ...options, ttl: '5m' });
     const [slow] = quorum.servers;
+    await grantsOn(slow, locks);
     proxies.get(slow).holdReplies();
     await locks.withLock('k', () => waitFor(() => slow.admin.exists('lock:k')));
     proxies.get(slow).heal();
     await emptied(...quorum.servers);
+  });
+
+  scenario('a release that a node missed is repeated, so that the key is free when another node dies', async (rig) => {
+    const quorum = await rig.own(startQuorum());
+    const { options, proxies } = await rig.proxied(quorum);
+    const { locks } = await rig.app({ ...options, ttl: '1h' });
+    const [away, dying] = quorum.servers;
+    await grantsOn(away, locks);
+    await locks.withLock('k', () => waitFor(() => away.admin.exists('lock:k')).then(() => proxies.get(away).refuse()));
+    expect(await away.admin.exists('lock:k')).toBe(1);
+    proxies.get(away).heal();
+    await emptied(away);
+    await dying.kill();
+    expect(await locks.withLock('k', () => 'entered')).toBe('entered');
   });
 
   scenario('one server listed twice is refused at boot, also under another address or database', async (rig) => {
@@ -94,5 +112,18 @@ describeNative('on a quorum', () => {
       expect(reason).toBeInstanceOf(LockUsageError);
       expect(reason.message).toMatch(/twice|same/);
     }
+  });
+
+  scenario('one server listed twice is refused at boot while roll calls keep every node from granting', async (rig) => {
+    const [first, second] = await Promise.all([rig.server(), rig.server()]);
+    const pause = async (server) => {
+      const absent = await rig.proxy(server);
+      const [witness] = await rig.pair({ redis: server.url }, { redis: absent.url });
+      absent.refuse();
+      await server.admin.flushdb();
+      await expect(witness.checkHealth()).rejects.toThrow();
+    };
+    await Promise.all([pause(first), pause(second)]);
+    await expect(rig.app({ quorum: [first.url, second.url, (await rig.proxy(first)).url] })).rejects.toThrow(/listed twice/);
   });
 });

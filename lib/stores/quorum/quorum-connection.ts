@@ -64,6 +64,8 @@ export class QuorumConnection implements StoreConnection {
     let fault: unknown;
     const booting = this.nodes.map((node) => node.ready().catch((error: unknown) => void (fault ??= error)));
     await fromMajority(booting, BOOT_STRAGGLER_TIME);
+    // A node has shown its identity long before it grants, which may be too late for the boot.
+    this.findDuplicate();
     if (fault ?? this.fault) throw fault ?? this.fault;
   }
 
@@ -186,9 +188,13 @@ export class QuorumConnection implements StoreConnection {
 
   /** A node has met a server, which is when a second name for one can come to light. */
   private resumed(index: number): void {
-    this.fault = duplicateIn(this.nodes.map(({ runIds }) => runIds));
+    this.findDuplicate();
     this.backlogs[index]!.repeat();
     this.client.wakeAll();
+  }
+
+  private findDuplicate(): void {
+    this.fault = duplicateIn(this.nodes.map(({ runIds }) => runIds));
   }
 
   /** A node has failed, so a hold that only some nodes have must reach the others before trust in that node ends. */
