@@ -36,6 +36,26 @@ describeSkewed('when clocks disagree', () => {
     });
   }
 
+  scenario("tokens rise in a running app when the server's clock steps back", async (rig) => {
+    const server = await skewed(rig, 60);
+    const { locks } = await rig.app({ redis: server.url });
+    for (const skew of [59, 58, -3600]) {
+      const before = await tokenOf(locks, 'k');
+      await server.setSkew(skew);
+      expect(await tokenOf(locks, 'k')).toBeGreaterThan(before);
+    }
+    expect(Number((await server.admin.time())[0])).toBeLessThan(Date.now() / 1000 - 3000);
+  });
+
+  scenario("a holder keeps its lock when the server's clock steps past the end of its lease", async (rig) => {
+    const server = await skewed(rig, 60);
+    const [holder, rival] = await rig.pair({ redis: server.url });
+    const lock = await holder.acquire('k', { ttl: '5m' });
+    await server.setSkew(3600);
+    await expectExclusive(lock, rival, 'k', 2000);
+    expect(lock.signal.aborted).toBe(false);
+  });
+
   for (const successor of ['an empty server', 'a replica']) {
     scenario(`tokens rise when ${successor} whose clock is a minute behind takes over`, async (rig) => {
       const [first, second] = await Promise.all([rig.server(), skewed(rig, -60)]);

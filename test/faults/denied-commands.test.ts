@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from '@jest/globals';
 import { startCluster } from '../support/cluster.js';
 import { describeNative } from '../support/describe-native.js';
@@ -40,6 +41,17 @@ describeNative('a server that forbids a command', () => {
       expect([await mentions(), worker.output]).toEqual([lines, '']);
     });
   }
+
+  scenario('a call on a key that the ACL denies is refused, and nothing is repeated afterwards', async (rig) => {
+    const server = await rig.server('--user', 'app', 'on', '>secret', '~lock:[^z]*', '&*', '+@all');
+    const { locks } = await rig.app({ redis: `redis://app:secret@${server.address}`, ttl: '1h' });
+    const outcomes = await Promise.allSettled(['z1', 'z2', 'z3'].map((key) => locks.acquire(key)));
+    expect(outcomes.map(({ reason }) => reason?.message)).toEqual(Array(3).fill(expect.stringMatching(/ACL/)));
+    await locks.withLock('allowed', () => sleep(300));
+    await server.admin.acl('LOG', 'RESET');
+    await sleep(1500);
+    expect(await deniedBy(server)).toEqual([]);
+  });
 
   scenario(
     'the least ACL is enough during a slot migration and with memory full, and has nothing spare',

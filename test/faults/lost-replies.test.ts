@@ -106,6 +106,22 @@ scenario('a short renewal that arrives after a longer one does not cut the lease
   expect(await near.tryAcquire('k', { wait: 3000 })).toBeNull();
 });
 
+scenario('a renewal that is sent while extend is on its way is trusted only for what it asked', async (rig) => {
+  const { proxy, far, near } = await behindProxy(rig);
+  const lock = await far.acquire('k', { ttl: 3000 });
+  const traffic = proxy.record();
+  // The renewal is due after 1000 ms, and a silence of 750 ms would end the connection.
+  await sleep(700);
+  proxy.holdReplies();
+  const extended = lock.extend(4500).catch(() => {});
+  await waitFor(() => traffic.requests.split('\nlock:k\r').length > 2);
+  proxy.heal();
+  await extended;
+  await far.inspect('k');
+  proxy.blackHole();
+  expect(await near.withLock('k', () => lock.signal.aborted)).toBe(true);
+});
+
 scenario('a wait that is aborted after the acquire was sent releases the late grant', async (rig) => {
   const { server, proxy, far } = await behindProxy(rig);
   const controller = new AbortController();

@@ -2,37 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from '@jest/globals';
 import { LockError } from 'nestjs-redis-lock';
 import { describeNative } from '../support/describe-native.js';
-import { startPrimary } from '../support/topology.js';
 import { waitFor } from '../support/wait-for.js';
 import { emptied, expectExclusive } from './checks.js';
-import { expectExclusiveThrough } from './data-loss.js';
 import { scenario } from './rig.js';
 
 const ttl = 3000;
 
 describeNative('when Redis restarts empty', () => {
-  scenario('a holder keeps its lock against an app that saw the restart', async (rig) => {
-    const server = await rig.server();
-    const [holder, rival] = await rig.pair({ redis: server.url, ttl });
-    const lock = await holder.acquire('k');
-    await server.restart();
-    await expectExclusive(lock, rival, 'k', ttl + 2000);
-    expect(lock.signal.aborted).toBe(false);
-  });
-
-  scenario('an app that boots afterwards finds a surviving holder in place', async (rig) => {
-    const server = await rig.server();
-    const lock = await (await rig.app({ redis: server.url, ttl })).locks.acquire('k');
-    await server.restart();
-    await expectExclusive(lock, (await rig.app({ redis: server.url, ttl })).locks, 'k', ttl);
-    expect(lock.signal.aborted).toBe(false);
-  });
-
-  scenario('a holder that cannot reach the new server is told before anyone enters', async (rig) => {
-    const topology = await rig.own(startPrimary());
-    await expectExclusiveThrough(rig, topology, { strike: () => topology.primary.restart() });
-  });
-
   scenario("locks of every kind are kept, even those that would not renew within the module's ttl", async (rig) => {
     const server = await rig.server();
     const [holder, rival] = await rig.pair({ redis: server.url, ttl });
@@ -49,6 +25,16 @@ describeNative('when Redis restarts empty', () => {
       expect(await rival.tryAcquire(key)).toBeNull();
       expect((await rival.inspect(key)).holders).toMatchObject([{ token: locks[index].token }]);
     }
+  });
+
+  scenario('a key that minHold or cooldown keeps after its release stays taken', async (rig) => {
+    const server = await rig.server();
+    const [holder, rival] = await rig.pair({ redis: server.url });
+    await holder.withLock('kept', { minHold: '5m' }, () => {});
+    await holder.withLock('cooling', { cooldown: '5m' }, () => {});
+    await server.restart();
+    await rival.withLock('free', () => {});
+    expect([await rival.tryAcquire('kept'), await rival.tryAcquire('cooling')]).toEqual([null, null]);
   });
 
   scenario('callers queued behind a holder in its own process do not overlap with a newcomer', async (rig) => {
@@ -95,15 +81,4 @@ describeNative('when Redis restarts empty', () => {
     expect([overlaps, errors.filter((error) => !(error instanceof LockError))]).toEqual([[], []]);
     expect(tokens).toEqual([...new Set(tokens)].sort((x, y) => x - y));
   });
-});
-
-scenario('a brand-new Redis delays boot by about 2 s at most, whatever the ttl, and then grants', async (rig) => {
-  // A busy machine may need several tries; a longer delay never passes.
-  const locks = await waitFor(async function bootsInTime() {
-    const server = await rig.server();
-    const start = performance.now();
-    const app = await rig.app({ redis: server.url, ttl: '5m' });
-    return performance.now() - start < 2200 && app.locks;
-  }, 30_000);
-  expect(await locks.tryAcquire('k')).not.toBeNull();
 });

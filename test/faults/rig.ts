@@ -82,7 +82,7 @@ export function scenario(name: string, body: (rig: Rig) => Promise<void>): void 
       await body(rig).finally(() => rig.end());
     } catch (error) {
       if (!(error instanceof TooSlowError) || tries === 1) throw error;
-      if (process.env.DBG) process.stderr.write(`RETRY ${name}: ${error.message}\n`);
+      process.stderr.write(`Trying again: ${name}. ${error.message}\n`);
       await run(tries - 1);
     }
   };

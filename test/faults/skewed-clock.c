@@ -1,13 +1,20 @@
-// Preloaded into a server, moves its wall clock by SKEW seconds. It asks the kernel directly and allocates nothing,
-// because jemalloc reads the clock while it starts: that is what makes libfaketime hang under Redis.
+// Preloaded into a server, moves its wall clock by the seconds in SKEW_FILE, which a test may rewrite. It asks the
+// kernel directly and allocates nothing, because jemalloc reads the clock while it starts: that is what makes
+// libfaketime hang under Redis.
+#include <fcntl.h>
+#include <stdint.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
 
+static volatile int32_t *skew;
+
 int clock_gettime(clockid_t clock, struct timespec *now) {
+  if (!skew) skew = mmap(0, sizeof *skew, PROT_READ, MAP_SHARED, open(SKEW_FILE, O_RDONLY), 0);
   int result = syscall(SYS_clock_gettime, clock, now);
-  if (result == 0 && clock == CLOCK_REALTIME) now->tv_sec += SKEW;
+  if (result == 0 && clock == CLOCK_REALTIME) now->tv_sec += *skew;
   return result;
 }
 

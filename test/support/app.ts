@@ -2,6 +2,7 @@ import 'reflect-metadata';
 import type { INestApplicationContext, LoggerService } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { LockService, RedisLockModule } from 'nestjs-redis-lock';
+import { waitFor } from './wait-for.js';
 
 export type ModuleOptions = Parameters<typeof RedisLockModule.forRoot>[0];
 
@@ -24,6 +25,13 @@ function recordAs(level: string): (...parts: unknown[]) => void {
 
 const logger: LoggerService = { log: recordAs('log'), warn: recordAs('warn'), error: recordAs('error') };
 
+/** On a busy machine, boot can stop waiting before a new server's first roll call has ended. Tests begin after it. */
+async function awaitFounding(locks: LockService, logs: string[]): Promise<void> {
+  const founding = /No other instance is known to be awaited|is being checked/;
+  if (!logs.some((line) => line.includes('Starting while') && founding.test(line))) return;
+  await waitFor(() => locks.checkHealth().then(() => true, ({ message }: Error) => !founding.test(message)), 30_000);
+}
+
 /** Boots the module in a Nest application context. Pass `logs` to read the lines of a boot that fails. */
 export async function startApp(options: ModuleOptions, logs: string[] = []): Promise<TestApp> {
   listening.add(logs);
@@ -33,7 +41,9 @@ export async function startApp(options: ModuleOptions, logs: string[] = []): Pro
     const context = await NestFactory.createApplicationContext(module, { logger, abortOnError: false });
     let closed: Promise<void> | undefined;
     const close = (): Promise<void> => (closed ??= context.close().finally(forget));
-    return { locks: context.get(LockService), logs, context, close };
+    const locks = context.get(LockService);
+    await awaitFounding(locks, logs);
+    return { locks, logs, context, close };
   } catch (error) {
     forget();
     throw error;

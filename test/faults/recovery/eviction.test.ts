@@ -27,8 +27,8 @@ for (const policy of ['allkeys-lru', 'eviction']) {
 scenario('where the policy is hidden, boot says so, keys have no TTL, and an eviction makes holders write again', async (rig) => {
   const { server, front } = await showing(rig, 'evicted_keys:7');
   const worker = await rig.worker({ redis: front.url });
-  expect((await worker.call('logs')).filter((line) => line.includes('does not show its eviction policy'))).toHaveLength(1);
   const hold = await worker.call('acquire', 'k', { ttl: '5m' });
+  expect((await worker.call('logs')).filter((line) => line.includes('does not show its eviction policy'))).toHaveLength(1);
   expect(await server.admin.pttl('lock:k')).toBe(-1);
   await server.admin.del('lock:k');
   front.info = 'evicted_keys:8\r\n';
@@ -71,13 +71,14 @@ scenario('a lock that a new allkeys policy evicts is put back before grants resu
   expect([await locks.tryAcquire('k'), await worker.call('abortedAt', hold)]).toEqual([null, null]);
 });
 
-scenario('with memory full, an app boots, and a roll call puts the locks back', async (rig) => {
+scenario('with memory full, an app boots and locks, and a roll call puts the locks back', async (rig) => {
   const holder = startHolder(rig);
   const site = await urlSite(rig);
   const duel = await (await new Duel(rig, 'full', holder).boot(site.options())).begin();
   await site.primary.admin.config('SET', 'maxmemory', 1);
   await site.primary.admin.flushall();
-  await rig.app({ ...site.options(), prefix: duel.prefix });
+  const { locks } = await rig.app({ ...site.options(), prefix: duel.prefix });
+  await locks.withLock('free', () => locks.checkHealth());
   await waitFor(async () => (await keysOn(site.primary)).includes(`${duel.prefix}${TAG}long`));
   await site.primary.admin.config('SET', 'maxmemory', 0);
   await duel.expectKept();

@@ -31,6 +31,10 @@ for (const [name, start] of Object.entries(SITES)) {
         await onAll(...cure);
         await recovered(app);
       }
+      await onAll('CONFIG', 'SET', 'maxmemory', '1gb', 'maxmemory-policy', 'allkeys-lru');
+      await waitFor(() => app.locks.checkHealth().catch(({ message }) => message.includes('allkeys-lru')));
+      await onAll('CONFIG', 'SET', 'maxmemory-policy', 'noeviction');
+      await recovered(app);
       await waitFor(async () => (await keysOn(...site.primaries)).length === 0);
 
       for (const proxy of far.proxies) proxy.refuse();
@@ -38,6 +42,9 @@ for (const [name, start] of Object.entries(SITES)) {
       expect(await healthOf(app)).toEqual(DOWN);
       await app.locks.acquire(`${TAG}k`);
       expect(await healthOf(app)).toEqual(UP);
+
+      await Promise.all(site.primaries.map((server) => server.kill()));
+      expect(await healthOf(app)).toEqual(DOWN);
     });
   });
 }
@@ -54,6 +61,18 @@ scenario('a pause logs its cause and who is awaited, then its length, and nothin
     expect.stringMatching(`^warn: Grants pause: the roster of instances is gone.* at most 2000 ms for ".+" pid ${awaited.pid} to`),
     expect.stringMatching(/^warn: Grants resume, after a pause of \d{4} ms/),
   ]);
+});
+
+scenario('boot takes and releases a real lock', async (rig) => {
+  const server = await rig.server('--notify-keyspace-events', 'Eg$');
+  const watcher = server.admin.duplicate();
+  rig.defer(() => watcher.disconnect());
+  const events = [];
+  watcher.on('pmessage', (_, channel, key) => key.includes('{0}:probe:') && events.push(channel.split(':')[1]));
+  await watcher.psubscribe('__keyevent@0__:set', '__keyevent@0__:del');
+  await rig.app({ redis: server.url });
+  await watcher.ping();
+  expect([events[0], events.at(-1), await keysOn(server)]).toEqual(['set', 'del', []]);
 });
 
 for (const [barred, args, cause] of [

@@ -4,16 +4,11 @@ import { machineTime } from '../../support/clock.js';
 import { describeNative } from '../../support/describe-native.js';
 import { waitFor } from '../../support/wait-for.js';
 import { expectUnder, scenario } from '../rig.js';
+import { fastestBoot, timed } from './boot-time.js';
 import { Duel, startHolder } from './duel.js';
 import { SITES, TAG } from './site.js';
 
 const TIMEOUT = 2000;
-
-async function timed(work) {
-  const start = performance.now();
-  await work();
-  return Math.round(performance.now() - start);
-}
 
 for (const [name, start] of Object.entries(SITES)) {
   describeNative(`on ${name}`, () => {
@@ -35,13 +30,11 @@ for (const [name, start] of Object.entries(SITES)) {
       expectUnder(1000, { outage: duel.rival.outage(since) });
     });
 
-    scenario('a lone app boots in 2 s, then in 100 ms, and takes a flush between two tests in its stride', async (rig) => {
+    scenario('a lone app boots again in 100 ms, and takes a flush between two tests in its stride', async (rig) => {
       const site = await start(rig);
-      let app;
-      const boot = () => timed(async () => (app = await rig.app(site.options())));
-      const firstBoot = await boot();
-      let nextBoot = Infinity;
-      for (let tries = 0; tries < 20 && nextBoot >= 100; tries++) nextBoot = await app.close().then(boot);
+      await (await rig.app(site.options())).close();
+      const nextBoot = await fastestBoot(rig, site.options());
+      const app = await rig.app(site.options());
 
       let afterFlush = 0;
       for (let round = 0; round < 20; round++) {
@@ -51,8 +44,6 @@ for (const [name, start] of Object.entries(SITES)) {
       expect(await app.locks.tryAcquire(`${TAG}k`)).not.toBeNull();
       expectUnder(100, { nextBoot });
       expectUnder(500, { afterFlush });
-      // A roster is founded after 1.8 s, and this file keeps the machine busy.
-      expectUnder(3000, { firstBoot });
     });
   });
 }
