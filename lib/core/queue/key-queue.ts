@@ -5,12 +5,10 @@ import { Lease, type Grant, type LeaseOwner } from '../lease/lease.js';
 import { atEndOfTick } from '../runtime/end-of-tick.js';
 import { List } from '../runtime/list.js';
 import { admits, type AcquireAnswer, type Busy } from '../store/lock-store.js';
+import { ClaimWindow } from './claim-window.js';
 import { Hold } from './hold.js';
 import { PendingClaim, type PendingClaimOwner } from './pending-claim.js';
 import { queueFullError, Waiter, type LockRequest, type WaitQueue } from './waiter.js';
-
-/** The most shared claims that one process makes on one key at a time. */
-const MAX_CLAIMS = 64;
 
 /**
  * One key in one process: its callers in arrival order, its places in the store's queue, and its leases.
@@ -20,13 +18,13 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
   private readonly waiters = new List<Waiter<Hold>>();
   private readonly leases = new List<Lease>();
   private claims: PendingClaim[] = [];
-  /** How many shared claims to make at a time. One place in the store's queue is enough while the key is busy. */
-  private width = MAX_CLAIMS;
+  /** Only for a key that has had shared claims. */
+  private window: ClaimWindow | undefined;
   /** How many permits the leases have. */
   private taken = 0;
   /** Whether a caller has shown that it loops. */
   private loops = false;
-  /** Leases that nobody uses, kept to the end of the tick for a caller that loops. */
+  /** Set to the end of a tick in which callers are expected back. It has the leases that are kept for them. */
   private parked: Lease[] | undefined;
   private overdue: Set<Waiter<Hold>> | undefined;
 
@@ -92,13 +90,13 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
   answered(claim: PendingClaim, answer: AcquireAnswer, time: number): void {
     const waiter = this.waiters.first;
     if (answer.status === 'granted') {
-      if (!claim.waited) this.width = Math.min(4 * this.width, MAX_CLAIMS);
+      if (!claim.waited) this.window?.grantedAtOnce();
       if (waiter && sameLease(claim, waiter.options)) {
         this.claims.splice(this.claims.indexOf(claim), 1);
         waiter.grant(this.lease(claim, waiter.options, time), time);
       }
     } else if (answer.status === 'busy') {
-      this.width = 1;
+      this.window?.busy(time);
       if (answer.cooling) this.refuseAll(answer);
     } else if (answer.status === 'refused' && claim.serves(waiter?.options)) {
       waiter!.reject(new LockUsageError(answer.reason, { key: this.key }));
@@ -108,10 +106,11 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
 
   pass(lease: Lease, time: number): boolean {
     const waiter = this.waiters.first;
-    if (!waiter) return this.loops && lease.contended && lease.hasTurn(time) && this.park(lease);
+    if (!waiter) return this.loops && this.isContended(lease, time) && lease.hasTurn(time) && this.park(lease);
     if (!lease.canPass(waiter.options, time)) return false;
     lease.passOn(waiter.options, this.waiters.size, time);
     waiter.grant(new Hold(lease), time);
+    if (this.claims.length > 0) this.expectCallers();
     this.reconcile(time);
     return true;
   }
@@ -119,6 +118,7 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
   vacated(lease: Lease, time: number): void {
     this.leases.remove(lease);
     this.taken -= lease.permits;
+    if (lease.kind !== 'write' && lease.token > lease.firstToken) this.window?.turnEnded(lease.turnStartedAt, time);
     if (lease.cooling) this.refuseAll(lease.asBlocker(Math.ceil(lease.keepUntil - time)));
     this.reconcile(time);
   }
@@ -177,24 +177,37 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
   }
 
   private lease(grant: Grant, options: ResolvedOptions, time: number): Hold {
-    const lease = new Lease(this.runtime, this, grant, options, time);
+    // Permits share one turn, so that they end together.
+    const running = this.leases.last;
+    const lease = new Lease(this.runtime, this, grant, options, running?.hasTurn(time) ? running.turnStartedAt : time);
     this.leases.push(lease);
     this.taken += lease.permits;
     return new Hold(lease);
   }
 
+  /** Whether others are known to want the key. Some permits are granted at once even then. */
+  private isContended(lease: Lease, time: number): boolean {
+    return lease.contended || (this.window?.wasBusy(time) ?? false);
+  }
+
   /** The caller returns before the release, so that it can take the lease again without a trip through the queue. */
   private park(lease: Lease): true {
-    if (!this.parked) {
-      atEndOfTick(() => {
-        if (this.parked!.length > 0) this.loops = false;
-        this.unpark(this.runtime.clock.now());
-        this.parked = undefined;
-      });
-    }
-    (this.parked ??= []).push(lease);
+    this.expectCallers().push(lease);
     lease.idle();
     return true;
+  }
+
+  /** Gives up no lease and no place before the end of the tick, by when a caller that loops has asked again. */
+  private expectCallers(): Lease[] {
+    if (this.parked) return this.parked;
+    atEndOfTick(() => {
+      const time = this.runtime.clock.now();
+      if (this.parked!.length > 0) this.loops = false;
+      this.unpark(time);
+      this.parked = undefined;
+      this.reconcile(time);
+    });
+    return (this.parked = []);
   }
 
   private unpark(time: number): void {
@@ -237,8 +250,9 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
     const options = this.nextOptions;
     let missing = this.claims.some((claim) => claim.inFlight && !claim.serves(options)) ? 0 : this.claimsWanted();
     this.claims = this.claims.filter((claim) => {
-      const wanted = claim.serves(options) && missing-- > 0;
-      if (claim.inFlight) return true;
+      const served = !claim.inFlight && this.window?.hasHadTurn(claim.since);
+      const wanted = !served && claim.serves(options) && missing-- > 0;
+      if (claim.inFlight || (this.parked && !wanted && !served)) return true;
       if (!wanted) claim.cancel(time);
       else claim.scheduleAttempt(time);
       return wanted;
@@ -251,7 +265,7 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
     if (!options || this.blockedHere()) return 0;
     if (options.kind === 'write') return 1;
     const free = options.kind === 'read' ? Infinity : Math.floor((options.kind - this.taken) / options.permits);
-    const room = Math.min(free, this.width);
+    const room = Math.min(free, (this.window ??= new ClaimWindow()).width);
     let count = 0;
     let next = this.waiters.first;
     for (; next && count < room && sameLease(options, next.options); next = next.next) count++;

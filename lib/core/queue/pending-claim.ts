@@ -65,12 +65,12 @@ export class PendingClaim implements AcquireRequest, EndedClaim, Timer {
     this.attempt(time);
   }
 
-  /** Asks the store now, or straight after the request that is out. */
+  /** Asks the store now, or as soon as no request is out and a caller waits. */
   attempt(time: number): void {
     const options = this.owner.nextOptions;
-    this.woken = this.inFlight;
-    if (this.inFlight || !options) return;
     this.runtime.backgroundTimers.cancel(this);
+    this.woken = this.inFlight || !options;
+    if (this.inFlight || !options) return;
     this.label = options.label;
     this.ttl = options.ttl;
     this.minHold = options.minHold;

@@ -6,8 +6,8 @@ export interface Linked<T> {
 /** A queue whose members carry their own links, so that any of 100,000 can leave in constant time. */
 export class List<T extends Linked<T>> {
   first: T | undefined;
+  last: T | undefined;
   size = 0;
-  private last: T | undefined;
 
   push(item: T): void {
     item.previous = this.last;
