@@ -94,6 +94,8 @@ export class Dial {
     const socket = (this.#socket = new Redis({ ...target, ...BARE } as RedisOptions as {}));
     socket.on('error', (error: Error) => this.abort(error)).on('close', () => this.abort());
     await socket.connect();
+    // Node does not count ioredis's prepended listener, and would buffer each reply until the next tick.
+    socket.stream.on('data', () => {});
     if (target.loginOnDemand && !(await socket.ping().then(() => false, isReply))) return socket;
     const credentials = await this.credentials();
     this.expires = Boolean(target.login && credentials.password);
