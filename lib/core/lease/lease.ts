@@ -264,7 +264,7 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
     const { backgroundTimers } = this.runtime;
     this.expiresAt = Math.max(this.expiresAt, sentAt + ms);
     this.validUntil = Math.max(this.validUntil, sentAt + validFor(ms, backgroundTimers.size));
-    backgroundTimers.set(this, this.renews ? sentAt + renewalInterval(ms) : this.validUntil);
+    backgroundTimers.set(this, this.renews ? Math.floor(sentAt + renewalInterval(ms)) : this.validUntil);
   }
 
   private retryAfter(error: Error): void {

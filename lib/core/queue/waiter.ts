@@ -75,7 +75,7 @@ export class Waiter<T> implements Timer, Abortable, Linked<Waiter<T>> {
     const { deadlines } = this.runtime;
     const { key } = queue;
     const deadline = request.since + options.wait;
-    if (time < deadline && !queue.closing) return deadlines.set(this, deadline);
+    if (time < deadline && !queue.closing) return deadlines.set(this, Math.ceil(deadline));
 
     const blocker = queue.blockedBy(time);
     const answerDue = request.since + ANSWER_TIME;
@@ -88,7 +88,7 @@ export class Waiter<T> implements Timer, Abortable, Linked<Waiter<T>> {
       // After a stall the answer may be in the socket already, so I/O gets a turn before the verdict.
       this.hadLastLook = true;
       deadlines.set(this, time + LAST_LOOK);
-    } else deadlines.set(this, time < answerDue && !queue.closing ? answerDue : time + RETRY);
+    } else deadlines.set(this, time < answerDue && !queue.closing ? Math.ceil(answerDue) : time + RETRY);
     queue.markOverdue?.(this);
   }
 

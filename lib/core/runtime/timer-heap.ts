@@ -13,7 +13,10 @@ export const TIMER_SLICE = 5;
 /** A step of the clock moves every timer, so the timeout never sleeps longer than this. */
 const LONGEST_SLEEP = 1000;
 
-/** Any number of timers on one timeout: a binary heap by due time. */
+/**
+ * Any number of timers on one timeout: a binary heap by due time. Equal times need no reordering, so the timers that
+ * every lock sets are rounded to whole milliseconds.
+ */
 export class TimerHeap {
   private readonly heap: Timer[] = [];
   private timeout: Timeout | undefined;
