@@ -18,9 +18,9 @@ beforeAll(async () => {
 afterAll(() => rig.end());
 
 /** Callers who take a permit again and again, so that their app always has someone to pass it to. */
-function crowd(locks, key, limit, work) {
+function crowd(locks, key, limit, work, size = 8) {
   let stopped = false;
-  const callers = Array.from({ length: 8 }, async () => {
+  const callers = Array.from({ length: size }, async () => {
     for (;;) {
       if (stopped) return;
       await locks.withLock(key, { limit, wait: '30s' }, work);
@@ -131,6 +131,36 @@ test('an app that always has a caller for its permits does not starve another ap
     await expect(outsider()).resolves.toBeGreaterThan(before);
   }
   await stop();
+});
+
+test('an app whose permits are passed on queues for all of them at once, and keeps one place in a long wait', async () => {
+  const places = async () => (await server.admin.get('lock:convoy')).match(/\nw /g)?.length ?? 0;
+  const stop = crowd(first, 'convoy', 4, () => setImmediate());
+  await waitFor(async function queuesTogether() {
+    await using writer = await second.acquire('convoy');
+    await queued(second, 'convoy');
+    const atFirst = await places();
+    await waitFor(async () => (await places()) === 1);
+    writer.assertHeld();
+    return atFirst === 4;
+  });
+  await stop();
+  await emptied(server);
+});
+
+test('an app keeps its place for a further permit while its callers loop', async () => {
+  const other = await second.acquire('spare', { limit: 3 });
+  const scripts = async () => parseInt((await server.info('commandstats')).cmdstat_evalsha.slice('calls='.length));
+  let sections = 0;
+  const stop = crowd(first, 'spare', 3, () => setImmediate().then(() => sections++), 3);
+  // A busy machine fits fewer sections in a turn.
+  await waitFor(async function seldomAsksRedis() {
+    const before = { scripts: await scripts(), sections };
+    await waitFor(() => sections > before.sections + 300);
+    return (await scripts()) - before.scripts < (sections - before.sections) / 10;
+  });
+  await Promise.all([stop(), other.release()]);
+  await emptied(server);
 });
 
 test('the loss of a lock that only outliving nested calls hold is logged once', async () => {
