@@ -136,7 +136,7 @@ describeWithRelease('beside release 74e2f7b', () => {
       const holds = await Promise.all([1, 2].map(() => old.call('acquire', 'limits', { limit: 5 })));
       const next = locks.acquire('limits', { limit: 2 });
       await waiting('limits');
-      expect(await oldEnters('limits', { limit: 5 })).toBe(false);
+      await expect(oldEnters('limits', { limit: 5 })).rejects.toMatchObject({ name: 'LockUsageError' });
       for (const hold of holds) await old.call('release', hold);
       expect((await next).token).toBeGreaterThan(Math.max(...holds.map(({ token }) => token)));
     });

@@ -18,7 +18,7 @@ describeNative('a cooldown on a quorum', () => {
 
     for (let duplicate = 0; duplicate < 20; duplicate++) await expect(locks.acquire('form')).rejects.toThrow(/cooling down/);
 
-    expect(locks['runtime'].connection['placements'].size).toBe(0);
+    expect(locks['runtime'].connection['placements'].values()).toEqual([]);
     await waitFor(async () => (await records())[0] === null);
   });
 });

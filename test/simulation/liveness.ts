@@ -8,9 +8,9 @@ const NEWS = 1000;
  * Once the faults have stopped, has each instance ask for free keys until it gets them, which ends the run. It fails
  * if an attempt does that is made after the required outage, plus one timeout if an instance may have been absent.
  */
-export function proveLiveness({ network: { world, publishes }, instances, timeout }: Stage, faults: Faults, tags: readonly string[]): void {
+export function proveLiveness({ network: { world, publishes }, instances, timeout, plan }: Stage, faults: Faults, tags: readonly string[]): void {
   const { calmAt, outage, absence } = faults;
-  const bound = calmAt + outage + (absence ? timeout : 0) + (publishes ? 0 : NEWS);
+  const bound = calmAt + outage + (absence ? timeout : 0) + (publishes ? 0 : NEWS) + (plan.slack ?? 0);
   const living = instances.filter(({ dead, closing }) => !dead && !closing);
   let unproven = living.length * tags.length;
   const attempt = (instance: Instance, tag: string): void => {

@@ -7,6 +7,7 @@ import { range, simulate, Summary } from './run.js';
 const USAGE = `npm run test:simulation -- <seeds>     runs that many seeds (default: 1000)
   --from <seed>    the first of them (default: 0)
   --trace          prints every fault, command and reply
+  --slack <ms>     allows a pause to be this much longer than required
   --rule <words>   runs the scenario of each rule with these words ("" for all), in place of random ones
   --off            with --rule: switches that rule off
   --needed         shows, for each rule, a seed that has two holders without it and passes with it. It tries <seeds> at most`;
@@ -16,21 +17,21 @@ const REPORT_EVERY = 1000;
 const flag = { type: 'boolean' } as const;
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { from: { type: 'string', default: '0' }, rule: { type: 'string' }, off: flag, trace: flag, needed: flag },
+  options: { from: { type: 'string', default: '0' }, slack: { type: 'string', default: '0' }, rule: { type: 'string' }, off: flag, trace: flag, needed: flag },
 });
-const [count, first] = [Number(positionals[0]?.replaceAll(/[,_]/g, '') ?? 1000), Number(values.from)];
+const [count, first, slack] = [Number(positionals[0]?.replaceAll(/[,_]/g, '') ?? 1000), Number(values.from), Number(values.slack)];
 const chosen = RULES.filter(({ rule }) => rule.includes(values.rule ?? ''));
 const library = new Product();
 
-if (!Number.isInteger(count) || count < 1 || !Number.isInteger(first) || first < 0 || chosen.length === 0 || (values.off && values.rule === undefined)) {
+if (!Number.isInteger(count) || count < 1 || !Number.isInteger(first) || first < 0 || !(slack >= 0) || chosen.length === 0 || (values.off && values.rule === undefined)) {
   console.error(USAGE);
   process.exitCode = 2;
 } else if (values.needed) {
   for (const rule of chosen) await showNeed(rule);
 } else if (values.rule === undefined) {
-  await runSeeds(library, {}, '');
+  await runSeeds(library, { slack }, '');
 } else {
-  for (const { rule, focus, off } of chosen) await runSeeds(values.off ? new Product(off) : library, focus, `${rule}: `);
+  for (const { rule, focus, off } of chosen) await runSeeds(values.off ? new Product(off) : library, { ...focus, slack }, `${rule}: `);
 }
 
 async function runSeeds(product: Product, focus: Partial<Plan>, heading: string): Promise<void> {

@@ -8,6 +8,8 @@ export type Harm = (typeof HARMS)[number];
 
 /** The broad choices of one run. Each run has only a few kinds of fault, so that rare sequences of those come up. */
 export interface Plan {
+  /** How much longer than required a pause may be. */
+  readonly slack?: number;
   readonly topology: (typeof TOPOLOGIES)[number];
   /** Whether INFO is denied. */
   readonly hidden: boolean;
