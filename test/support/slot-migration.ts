@@ -28,7 +28,10 @@ export class SlotMigration {
   async finish(): Promise<void> {
     await this.moveKeys();
     for (const server of new Set([this.target, this.source, ...this.primaries])) {
-      await this.setSlot(server, 'NODE', this.target);
+      await this.setSlot(server, 'NODE', this.target).catch((error: Error) => {
+        // A source that hears of the loss of its last slot turns into a replica.
+        if (server !== this.source || !error.message.includes('only with masters')) throw error;
+      });
     }
   }
 
