@@ -28,6 +28,10 @@ export class Acquisition implements LockRequest<Hold>, Router, SeveralKeysCall {
     this.context = runtime.events.capture();
   }
 
+  get dropsBusyError(): boolean {
+    return this.caller.method === 'tryAcquire';
+  }
+
   start(): void {
     const { key, since, caller } = this;
     if (typeof key === 'string') {

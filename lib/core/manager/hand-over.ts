@@ -64,7 +64,7 @@ async function takeOverOne(runtime: LockRuntime, key: string, ticket: string, op
   const { clock } = runtime;
   const { kind, permits, label, ttl, minHold, signal } = options;
   const ms = Math.max(ttl, minHold);
-  const claim = { key, id: runtime.nextId(), kind, permits, label, ttl, token: 0, keepUntil: 0, expiresAt: 0, strayUntil: 0 };
+  const claim = { key, id: runtime.nextId(), kind, permits, label, ttl, token: 0, keepUntil: 0, expiresAt: 0, strayUntil: 0, sentAt: 0, spares: 0, waited: false };
   runtime.workStarted();
   runtime.resuming.add(claim.id);
   try {
@@ -76,7 +76,7 @@ async function takeOverOne(runtime: LockRuntime, key: string, ticket: string, op
         runtime.connection.takeOver(claim, ticket, ms, (reply) => {
           if (reply.status !== 'granted') return done(reply);
           // At once, so that no roll call can fall between the grant and its lease.
-          const grant: Grant = { ...claim, token: reply.token, sentAt, spares: 0, waited: false };
+          const grant: Grant = Object.assign(claim, { token: reply.token, sentAt });
           done(KeyQueue.adopt(runtime, grant, options, clock.now()));
         });
       });

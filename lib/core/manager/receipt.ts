@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import { LockUsageError, type LockKey } from '../api/errors.js';
 import { checkKey } from '../api/lock-key.js';
 import type { Kind } from '../store/lock-store.js';
@@ -19,7 +19,7 @@ const SHAPE = /^nrl1\.([\w-]+)\.([\w-]{8})$/;
 
 /** `nrl1.<the lock and a secret>.<checksum>`, in characters that a URL can carry. */
 export function writeReceipt(key: LockKey, kind: Kind, permits: number): { receipt: string; ticket: string } {
-  const body = Buffer.from(JSON.stringify([randomBytes(16).toString('base64url'), key, kind, permits])).toString('base64url');
+  const body = Buffer.from(JSON.stringify([randomUUID(), key, kind, permits])).toString('base64url');
   const { checksum, ticket } = digest(body);
   return { receipt: `nrl1.${body}.${checksum}`, ticket };
 }
@@ -43,6 +43,6 @@ export function readReceipt(receipt: unknown): Transit {
 }
 
 function digest(body: string): { checksum: string; ticket: string } {
-  const hash = createHash('sha256').update(body).digest('base64url');
-  return { checksum: hash.slice(0, 8), ticket: hash.slice(8, 30) };
+  const text = hash('sha256', body, 'base64url');
+  return { checksum: text.slice(0, 8), ticket: text.slice(8, 30) };
 }

@@ -10,6 +10,8 @@ import { busyError, ownerOf } from './busy-error.js';
 
 const MAX_WAITERS = 100_000;
 
+const UNSEEN = new LockBusyError('The lock is busy');
+
 /**
  * One call's request for one key. All the keys of a call share `since`, and so its deadline. Neither answer may run
  * a user's code before it returns, so a queue is never entered again in the middle of a change.
@@ -17,6 +19,8 @@ const MAX_WAITERS = 100_000;
 export interface LockRequest<T> {
   readonly options: ResolvedOptions;
   readonly since: number;
+  /** Whether the caller learns only that the key is busy, so that no account of it is needed. */
+  readonly dropsBusyError?: boolean;
   grant(value: T, time: number): void;
   reject(error: unknown): void;
   /** A better account than the usual one of why the wait failed, if there is one. */
@@ -103,6 +107,7 @@ export class Waiter<T> implements Timer, Abortable, Linked<Waiter<T>> {
   /** Ends the wait as busy. */
   refuse(busy: Busy): void {
     const { request } = this;
+    if (request.dropsBusyError) return this.reject(UNSEEN);
     const { key } = this.queue;
     const own = busy.foreign || busy.cooling ? undefined : request.busyError?.(key);
     if (own) own.holder = ownerOf(busy);

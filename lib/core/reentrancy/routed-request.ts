@@ -4,6 +4,7 @@ import type { ResolvedOptions } from '../api/lock-options.js';
 import type { Hold } from '../queue/hold.js';
 import type { LockRequest, Waiter } from '../queue/waiter.js';
 import { detached } from '../runtime/detached.js';
+import { List, type Linked } from '../runtime/list.js';
 
 /** Decides where a call goes for a key. */
 export interface Router {
@@ -18,22 +19,25 @@ interface Trigger {
   readonly listeners: Set<() => void>;
 }
 
-const nextTurn = { listeners: new Set<() => void>(), scheduled: false };
+/** The requests that are routed on the next turn of the event loop, unless they are awaited first. */
+const due = new List<RoutedRequest>();
+let scheduled = false;
 
 function onNextTurn(): void {
-  const due = [...nextTurn.listeners];
-  nextTurn.listeners.clear();
-  nextTurn.scheduled = false;
-  for (const route of due) route();
+  scheduled = false;
+  for (const request of due.toArray()) request.routeNow();
 }
 
 /** A request that may become entitled to a hold while it waits. It then moves there, and keeps its deadline. */
-export class RoutedRequest implements LockRequest<Hold> {
+export class RoutedRequest implements LockRequest<Hold>, Linked<RoutedRequest> {
+  previous: RoutedRequest | undefined;
+  next: RoutedRequest | undefined;
   readonly options: ResolvedOptions;
   readonly since: number;
   private target: Hold | undefined;
   private waiter: Waiter<Hold> | undefined;
   private done = false;
+  private isDue = false;
   private readonly triggers: Trigger[] = [];
 
   constructor(
@@ -52,9 +56,15 @@ export class RoutedRequest implements LockRequest<Hold> {
 
   /** Gives the caller the rest of this turn of the event loop to await the call, so that re-entry sends no command. */
   routeSoon(): void {
-    this.rerouteOn(nextTurn);
-    if (!nextTurn.scheduled) detached(() => setImmediate(onNextTurn));
-    nextTurn.scheduled = true;
+    this.isDue = true;
+    due.push(this);
+    if (!scheduled) detached(() => setImmediate(onNextTurn));
+    scheduled = true;
+  }
+
+  routeNow(): void {
+    this.leaveDue();
+    this.route();
   }
 
   readonly route = (): void => {
@@ -84,8 +94,14 @@ export class RoutedRequest implements LockRequest<Hold> {
     return this.request.heldKeys();
   }
 
+  private leaveDue(): void {
+    if (this.isDue) due.remove(this);
+    this.isDue = false;
+  }
+
   private finish(): void {
     this.done = true;
+    this.leaveDue();
     for (const { listeners } of this.triggers) listeners.delete(this.route);
   }
 }

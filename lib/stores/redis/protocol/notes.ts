@@ -6,7 +6,15 @@ import type { Claim, Kind } from '../../../core/store/lock-store.js';
 
 export function notesOf({ kind, permits, label, cooling }: Claim): string {
   const weight = cooling ? ';c=1' : permits > 1 ? `;p=${permits}/${kind}` : '';
-  return label === undefined ? weight : `${weight};l=${encodeURIComponent(label)}`;
+  return label === undefined ? weight : weight + labelNote(label);
+}
+
+/** The claims of a batch mostly come from one method, and so have one label. */
+let last = { label: '', note: ';l=' };
+
+function labelNote(label: string): string {
+  if (label !== last.label) last = { label, note: `;l=${encodeURIComponent(label)}` };
+  return last.note;
 }
 
 /** The kind as a record has it. */
