@@ -10,7 +10,8 @@ import { busyError, ownerOf } from './busy-error.js';
 
 const MAX_WAITERS = 100_000;
 
-const UNSEEN = new LockBusyError('The lock is busy');
+/** For callers who turn a busy error into null, so nobody reads its message. */
+const UNSEEN = new LockBusyError('');
 
 /**
  * One call's request for one key. All the keys of a call share `since`, and so its deadline. Neither answer may run
