@@ -99,20 +99,24 @@ if not left then return results or common end
 
 -- The general pass. Each record is read once and saved once, however many operations it gets.
 local slack, ghosts, channels = string.match(settings, '^%d (%d+) (%d+) (.*)$')
+slack, ghosts = slack + 0, ghosts + 0
 ${RECORD}
 ${QUEUE}
 ${VERBS}
 ${KEEP_PLACE}
-local records = {}
+local records, order = {}, {}
 for _, index in ipairs(left) do
   local id, text = ARGV[2 * index + ${SETTINGS - 1}], ARGV[2 * index + ${SETTINGS}]
   local verb = string.sub(text, 1, 1)
   local key, name = KEYS[index], verb == 'x' and id or client .. id
-  local kind, ms, token, rank, flag, spares, notes = string.match(text, '^%a (%w+) (%d+) (%d+) (%d+) (%d)(%+?)(.*)')
-  local order = { ms = (ms or 0) + 0, token = (token or 0) + 0, rank = (rank or 0) + 0, flag = (flag or 0) + 0, spares = spares == '+' }
-  annotate(order, kind, notes or '')
+  if text ~= order.text then
+    local kind, ms, token, rank, flag, spares, notes = string.match(text, '^%a (%w+) (%d+) (%d+) (%d+) (%d)(%+?)(.*)')
+    order = { text = text, ms = (ms or 0) + 0, token = (token or 0) + 0, rank = (rank or 0) + 0, flag = (flag or 0) + 0,
+      spares = spares == '+', writtenKind = kind }
+    annotate(order, kind, notes or '')
+  end
   local polls = verb == 'a' and order.flag == PLACE_EXPECTED and records[key] == nil
-  local result = polls and keepPlace(key, name, kind, notes)
+  local result = polls and keepPlace(key, name, order.writtenKind, order.notes)
   if not result then
     if records[key] == nil then records[key] = load(key) end
     local record = records[key]

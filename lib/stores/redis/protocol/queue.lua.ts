@@ -28,7 +28,7 @@ local function hold(record, name, order, token)
   if entry and entry.state == 'w' then remove(record, entry) end
   if record.byName[name] then tally(record, entry, -1)
   else
-    entry = { name = name, deadline = 0 }
+    entry = newEntry(name)
     record.holders[#record.holders + 1], record.byName[name] = entry, entry
   end
   tally(record, annotate(entry, order.kind, order.notes), 1)
@@ -46,7 +46,7 @@ end
 local function enqueue(record, name, order)
   local entry, waiters, ahead = record.byName[name], record.waiters, 0
   if not entry then
-    entry = { name = name }
+    entry = newEntry(name)
     local at = #waiters + 1
     while at > 1 and (not waiters[at - 1].state or goesBefore(order.rank, waiters[at - 1])) do at = at - 1 end
     table.insert(waiters, at, entry)

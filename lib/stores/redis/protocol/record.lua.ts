@@ -24,8 +24,8 @@ local RESERVED_TOKENS = ${TOKENS_PER_GRANT}
 ${WRITE}
 -- Gives an entry or an order its real kind, and what else its notes say.
 local function annotate(entry, kind, notes)
-  entry.kind, entry.notes, entry.permits, entry.cooling = kind, notes, 1, false
-  if notes == '' then return entry end
+  entry.kind, entry.notes, entry.permits = kind, notes, 1
+  if not entry.cooling and (notes == '' or not string.find(notes, '^;[pc]')) then return entry end
   local permits, limit = string.match(notes, '^;p=(%d+)/(%d+)')
   if permits then entry.kind, entry.permits = limit, permits + 0 end
   entry.cooling = string.sub(notes, 1, 3) == ';c='
@@ -39,9 +39,16 @@ local function tally(record, entry, sign)
   if sign > 0 and not entry.cooling then record.kind = entry.kind end
 end
 
+-- Lua copies a table each time that it grows, so the usual fields are there from the start.
+local function newEntry(name)
+  return { name = name, line = false, state = false, token = 0, deadline = 0, kind = false, notes = '', permits = 1 }
+end
+
 -- Returns the record without its expired entries, or false for a value that is not ours.
 local function load(key)
-  local record = { token = 0, holders = {}, taken = 0, coolings = 0, waiters = {}, byName = {} }
+  local holders, waiters, byName = {}, {}, {}
+  local record = { token = 0, holders = holders, taken = 0, coolings = 0, waiters = waiters, byName = byName,
+    kind = false, stored = false, changed = false, freed = false }
   local value = redis.pcall('GET', key)
   if not value then return record end
   if type(value) == 'table' then
@@ -57,7 +64,7 @@ local function load(key)
       string.match(value, '^(\\n(%a) (%w+) (%d+) (%d+) ([^;%s]+)(%S*))()', at)
     if not line then return false end
     at = after
-    local entry = { line = line, state = state, token = number, deadline = tonumber(deadline), name = name,
+    local entry = { line = line, state = state, token = number, deadline = deadline + 0, name = name,
       kind = kind, notes = notes, permits = 1 }
     if notes ~= '' then annotate(entry, kind, notes) end
     if entry.deadline + (state == 'w' and 0 or slack) < now then
@@ -65,9 +72,9 @@ local function load(key)
       if state ~= 'w' then record.token = math.max(record.token, number + RESERVED_TOKENS) end
       record.changed, record.freed = true, true
     elseif state == 'w' then
-      record.waiters[#record.waiters + 1], record.byName[name] = entry, entry
+      waiters[#waiters + 1], byName[name] = entry, entry
     else
-      record.holders[#record.holders + 1], record.byName[name] = entry, entry
+      holders[#holders + 1], byName[name] = entry, entry
       tally(record, entry, 1)
     end
   end

@@ -28,7 +28,7 @@ end
 -- Old data can bring back a hold that has ended. Its client releases it when it is woken.
 local function wakeGhosts(key, record)
   for _, entry in ipairs(record.holders) do
-    if entry.state == 'h' and entry.token + 0 < ghosts + 0 then wake(key, entry) end
+    if entry.state == 'h' and entry.token + 0 < ghosts then wake(key, entry) end
   end
 end
 
