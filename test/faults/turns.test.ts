@@ -8,12 +8,12 @@ import { Rig } from './rig.js';
 
 const rig = new Rig();
 const logs = [];
-let server, first, second;
+let server, first, second, third;
 
 beforeAll(async () => {
   server = await rig.server();
-  const apps = await Promise.all([rig.app({ redis: server.url }, logs), rig.app({ redis: server.url })]);
-  [first, second] = apps.map(({ locks }) => locks);
+  const apps = await Promise.all([rig.app({ redis: server.url }, logs), rig.app({ redis: server.url }), rig.app({ redis: server.url })]);
+  [first, second, third] = apps.map(({ locks }) => locks);
 });
 afterAll(() => rig.end());
 
@@ -145,6 +145,27 @@ test('an app whose permits are passed on queues for all of them at once, and kee
     return atFirst === 4;
   });
   await stop();
+  await emptied(server);
+});
+
+test('readers who wait between two writers enter together, and keep one place in a long wait', async () => {
+  const places = async () => (await server.admin.get('lock:shelf')).match(/\nw r /g)?.length ?? 0;
+  // On a busy machine the extra places may have ended before they are counted.
+  await waitFor(async function queueTogether() {
+    const earlier = await second.acquire('shelf');
+    let entered = 0;
+    const readers = Array.from({ length: 10 }, () => first.withLock('shelf', { mode: 'read', wait: '30s' }, () => entered++));
+    await waitFor(async () => (await places()) === 1);
+    const next = third.acquire('shelf', { wait: '30s' });
+    await waitFor(async () => (await second.inspect('shelf')).waiting === 2);
+    await earlier.release();
+    const later = await next;
+    const [before, atFirst] = [entered, await places()];
+    await waitFor(async () => (await places()) === 1);
+    expect(entered).toBe(before);
+    await Promise.all([later.release(), ...readers]);
+    return before === 1 && atFirst === 9;
+  });
   await emptied(server);
 });
 

@@ -90,7 +90,8 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
   answered(claim: PendingClaim, answer: AcquireAnswer, time: number): void {
     const waiter = this.waiters.first;
     if (answer.status === 'granted') {
-      if (!claim.waited) this.window?.grantedAtOnce();
+      if (claim.kind === 'read') this.window?.readerEntered(time);
+      else if (!claim.waited) this.window?.grantedAtOnce();
       if (waiter && sameLease(claim, waiter.options)) {
         this.claims.splice(this.claims.indexOf(claim), 1);
         waiter.grant(this.lease(claim, waiter.options, time), time);
