@@ -44,6 +44,11 @@ export class ScriptCall extends Command {
     this.resolve = this.reject = (outcome: unknown) => resolve((this.outcome = outcome));
   }
 
+  /** Spares each reply ioredis's search for a transformer, of which scripts have none. */
+  override transformReply(reply: Buffer): Buffer {
+    return reply;
+  }
+
   override toWritable(): string {
     return this.framed;
   }
