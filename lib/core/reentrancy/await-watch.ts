@@ -1,3 +1,5 @@
+import { Listeners } from './listeners.js';
+
 /**
  * Sees whether anyone waits for the result of one call. A call that is made inside a hold re-enters it only then:
  * otherwise it would run beside the holder.
@@ -5,7 +7,7 @@
 export class AwaitWatch {
   awaited = false;
   /** Each is run when the call becomes awaited. */
-  readonly listeners = new Set<() => void>();
+  readonly listeners = new Listeners();
 
   /** A promise that settles as `source` does, and reports to this watch. */
   follow<T>(source: Promise<T>): Promise<T> {
@@ -16,7 +18,7 @@ export class AwaitWatch {
   onAwait(_promise: Promise<unknown>): void {
     if (this.awaited) return;
     this.awaited = true;
-    for (const listener of this.listeners) listener();
+    this.listeners.run();
   }
 
   protected beforeResolve<T>(resolve: (value: T) => void): (value: T) => void {

@@ -1,5 +1,6 @@
 import { invalidValue } from '../api/invalid-value.js';
 import type { Hold } from '../queue/hold.js';
+import { Listeners } from './listeners.js';
 
 /**
  * One promise that `releaseAfter` gave, such as the end of a transaction. It keeps the holds whose work has ended
@@ -10,7 +11,7 @@ export class Retainer {
   /** Whether the promise has rejected, as after a rollback. */
   failed = false;
   /** Calls under this promise that still wait. Each is run when a hold is retained, since it may be their key. */
-  readonly listeners = new Set<() => void>();
+  readonly listeners = new Listeners();
   private readonly holds = new Map<string, Hold>();
   private readonly releases: (() => void)[] = [];
 
@@ -34,7 +35,7 @@ export class Retainer {
   retain(holds: readonly Hold[], release: () => void): void {
     for (const hold of holds) this.holds.set(hold.key, hold);
     this.releases.push(release);
-    for (const listener of Array.from(this.listeners)) listener();
+    this.listeners.run();
   }
 }
 

@@ -5,6 +5,7 @@ import type { Hold } from '../queue/hold.js';
 import type { LockRequest, Waiter } from '../queue/waiter.js';
 import { detached } from '../runtime/detached.js';
 import { List, type Linked } from '../runtime/list.js';
+import type { Listeners } from './listeners.js';
 
 /** Decides where a call goes for a key. */
 export interface Router {
@@ -16,7 +17,7 @@ export interface Router {
 
 /** Something that can change a route, and then runs its listeners. */
 interface Trigger {
-  readonly listeners: Set<() => void>;
+  readonly listeners: Listeners;
 }
 
 /** The requests that are routed on the next turn of the event loop, unless they are awaited first. */
@@ -38,7 +39,7 @@ export class RoutedRequest implements LockRequest<Hold>, Linked<RoutedRequest> {
   private waiter: Waiter<Hold> | undefined;
   private done = false;
   private isDue = false;
-  private readonly triggers: Trigger[] = [];
+  private triggers: Trigger[] | undefined;
 
   constructor(
     private readonly router: Router,
@@ -50,7 +51,8 @@ export class RoutedRequest implements LockRequest<Hold>, Linked<RoutedRequest> {
   }
 
   rerouteOn(trigger: Trigger): void {
-    this.triggers.push(trigger);
+    if (this.triggers) this.triggers.push(trigger);
+    else this.triggers = [trigger];
     trigger.listeners.add(this.route);
   }
 
@@ -102,6 +104,6 @@ export class RoutedRequest implements LockRequest<Hold>, Linked<RoutedRequest> {
   private finish(): void {
     this.done = true;
     this.leaveDue();
-    for (const { listeners } of this.triggers) listeners.delete(this.route);
+    for (const { listeners } of this.triggers ?? []) listeners.delete(this.route);
   }
 }
