@@ -46,6 +46,7 @@ end
 
 -- Returns the record without its expired entries, or false for a value that is not ours.
 local function load(key)
+  local find, match, sub = string.find, string.match, string.sub
   local holders, waiters, byName = {}, {}, {}
   local record = { token = 0, holders = holders, taken = 0, coolings = 0, waiters = waiters, byName = byName,
     kind = false, stored = false, changed = false, freed = false }
@@ -60,9 +61,13 @@ local function load(key)
   record.token = tonumber(token)
   record.stored = true
   while at <= #value do
-    local line, state, kind, number, deadline, name, notes, after =
-      string.match(value, '^(\\n(%a) (%w+) (%d+) (%d+) ([^;%s]+)(%S*))()', at)
-    if not line then return false end
+    -- Plain searches find the name and the notes, which a pattern would test letter by letter.
+    local state, kind, number, deadline, nameAt = match(value, '^\\n(%a) (%w+) (%d+) (%d+) ()[^;%s]', at)
+    if not state then return false end
+    local after = find(value, '\\n', nameAt, true) or #value + 1
+    local line = sub(value, at, after - 1)
+    local notesAt = find(line, ';', 1, true)
+    local name, notes = sub(line, nameAt - at + 1, notesAt and notesAt - 1), notesAt and sub(line, notesAt) or ''
     at = after
     local entry = { line = line, state = state, token = number, deadline = deadline + 0, name = name,
       kind = kind, notes = notes, permits = 1 }
@@ -83,9 +88,15 @@ end
 
 local function save(key, record)
   local lines, last = { string.format(record.token > micros and 'nrl1 0%.0f' or 'nrl1 %.0f', record.token) }, 0
+  -- Formatting a long number is slow, and the claims of a batch mostly have one deadline.
+  local deadline, deadlineText
   local function add(entry, kind)
-    lines[#lines + 1] = entry.line
-      or string.format('\\n%s %s %.0f %.0f ', entry.state, kind, entry.token, entry.deadline) .. entry.name .. entry.notes
+    local line = entry.line
+    if not line then
+      if entry.deadline ~= deadline then deadline, deadlineText = entry.deadline, string.format(' %.0f ', entry.deadline) end
+      line = string.format('\\n%s %s %.0f', entry.state, kind, entry.token) .. deadlineText .. entry.name .. entry.notes
+    end
+    lines[#lines + 1] = line
     if entry.deadline > last then last = entry.deadline end
   end
   local masked = {}
