@@ -86,7 +86,7 @@ export const RULES: readonly Rule[] = [
   rule(9, 'a read-back must reach the same server', MOVE, redis('recovery/read-back', 'server && found.server !== server', 'false'), redis('recovery/read-back', 'found.written >= written', 'true')),
 
   // Grants and renewals.
-  rule(0, 'the script checks the epoch', { ...FLUSH, publishes: false }, redis('protocol/dispatcher', 'framed = promises ?', 'framed = false ?'), redis('protocol/dispatcher', 'Number(promises)', '0')),
+  rule(0, 'the script checks the epoch', { ...FLUSH, publishes: false }, redis('protocol/dispatcher', 'head = promises ?', 'head = false ?'), redis('protocol/dispatcher', 'Number(promises)', '0')),
   rule(3, 'a check follows a script that cannot make it', { ...FLUSH, topology: 'cluster' }, redis('protocol/dispatcher', 'promises && split && !member.state.homeless', 'false')),
   rule(0, 'a grant on a hidden server waits for the replicas', story({ hidden: true, replicas: true }, take(0), rewind(30), reach(1)), redis('protocol/dispatcher', 'acks.live > 0', 'false')),
   rule(0, 'a reply from an epoch that was left is void', story(RAISING, reach(0, 60_000), 30, flush(0), 300, reach(1)), roster('member', 'epoch !== state.epoch || !state.roster ||', '')),

@@ -24,7 +24,8 @@ export class FramedCommand {
   }
 }
 
-const STREAM = { cork(): void {}, uncork(): void {}, on(): void {} };
+/** The bytes are not modelled: a command travels when `sendCommand` is told of it. */
+const STREAM = { writable: false, cork(): void {}, uncork(): void {}, on(): void {} };
 
 /** Stands in for an ioredis client: one ordered connection. The commands of one task travel together. */
 export class Socket {
@@ -66,8 +67,10 @@ export class Socket {
   publish = (...args: string[]): Promise<unknown> => this.call('publish', ...args);
   subscribe = (...args: string[]): Promise<unknown> => this.call('subscribe', ...args);
 
-  sendCommand(command: FramedCommand): Promise<unknown> {
-    const parts = command.toWritable().split('\r\n');
+  sendCommand(command: FramedCommand, stream?: { write(text: string): void }): Promise<unknown> {
+    const text = command.toWritable();
+    stream?.write(text);
+    const parts = text.split('\r\n');
     this.send({ command: parts.filter((_, index) => index > 0 && index % 2 === 0), resolve: command.resolve, reject: command.reject });
     return command.promise;
   }

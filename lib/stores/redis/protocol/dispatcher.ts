@@ -1,11 +1,12 @@
-import { Command, type Redis } from 'ioredis';
+import { Command } from 'ioredis';
 import { now } from '../../../core/runtime/clock.js';
 import { ACK_TIMEOUT, CLOCK_STEP, REQUEST_TTL } from '../../../core/store/timing.js';
 import { codeOf, isDemoted, isReply, sanitized } from '../connection/redis-error.js';
 import type { Call, Gate, Server } from '../recovery/gate.js';
 import { REPLY, Verb } from './codes.js';
 import { ignore, type Operation, type Reply } from './operation.js';
-import { asciiBulk, bulk, bulkKeys, ScriptCall } from './script-call.js';
+import { asciiBulk, ASKING, bulk, bulkKeys, frameCall, ScriptCall } from './script-call.js';
+import { expectReply, writeAhead } from './write-ahead.js';
 
 /** Small enough that Redis works on one batch while Node reads the reply to another. */
 const BATCH_SIZE = 64;
@@ -89,8 +90,8 @@ export class Dispatcher {
     const { socket, epoch, promises, split } = batch;
     const checksAfter = promises && split && !member.state.homeless;
     if (split) socket.stream.cork();
-    link.sent();
     const calls = split ? this.writeEach(batch, operations) : [this.writeOne(batch, operations)];
+    link.sent();
     const check = checksAfter && roster.hasEpoch(socket, epoch).catch(() => false);
     const acknowledged = promises && acks.live > 0 && acks.confirm();
     if (split) socket.stream.uncork();
@@ -110,29 +111,27 @@ export class Dispatcher {
     void (acknowledged ? acknowledged.then(() => last) : last).then(settle);
   }
 
-  private writeOne(batch: Batch, operations: readonly Operation[]): ScriptCall {
-    const { epoch, promises, tokenFloor, settings } = batch;
+  private writeOne({ socket, epoch, promises, tokenFloor, settings, withSource }: Batch, operations: readonly Operation[]): ScriptCall {
     const keys = bulkKeys(operations);
     let orders = '';
     for (const operation of operations) orders += operation.encode(tokenFloor, epoch);
-    const framed = promises ? keys + this.rosterKey() + settings + asciiBulk(epoch) : keys + settings + NO_EPOCH;
-    const call = new ScriptCall(batch.withSource, operations.length, operations.length + Number(promises), framed + orders);
-    batch.socket.sendCommand(call);
-    return call;
+    const head = promises ? keys + this.rosterKey() + settings + asciiBulk(epoch) : keys + settings + NO_EPOCH;
+    const framed = frameCall(withSource, operations.length, operations.length + Number(promises), head + orders);
+    writeAhead(socket, framed);
+    return expectReply(socket, new ScriptCall(withSource, framed));
   }
 
   /** The calls are gathered into one write, as ioredis's own pipelines are. */
   private writeEach({ socket, epoch, tokenFloor, settings, withSource }: Batch, operations: readonly Operation[]): ScriptCall[] {
-    let text = '';
-    const gatherer = { write: (chunk: string): void => void (text += chunk) } as unknown as Redis['stream'];
     const shared = settings + NO_EPOCH;
+    let text = '';
     const calls = operations.map((operation) => {
-      if (operation.asking) (socket.sendCommand(new Command('asking'), gatherer) as Promise<unknown>).catch(ignore);
-      const call = new ScriptCall(withSource, 1, 1, bulk(operation.key) + shared + operation.encode(tokenFloor, epoch));
-      socket.sendCommand(call, gatherer);
-      return call;
+      const framed = frameCall(withSource, 1, 1, bulk(operation.key) + shared + operation.encode(tokenFloor, epoch));
+      text += operation.asking ? ASKING + framed : framed;
+      if (operation.asking) expectReply(socket, new Command('asking')).promise.catch(ignore);
+      return expectReply(socket, new ScriptCall(withSource, framed));
     });
-    if (text !== '') socket.stream.write(text);
+    writeAhead(socket, text);
     return calls;
   }
 

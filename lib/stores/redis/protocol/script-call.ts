@@ -30,16 +30,24 @@ const BY_HASH = bulk('evalsha') + bulk(createHash('sha1').update(LOCK_SCRIPT).di
 const BY_SOURCE = bulk('eval') + bulk(LOCK_SCRIPT);
 const NO_ARGUMENTS: never[] = [];
 
-/** A call of the lock script that comes already framed: ioredis's own work on each argument was a tenth of a lock. */
+export const ASKING = `*1\r\n${asciiBulk('asking')}`;
+
+/** A whole call of the lock script. ioredis's own work on each argument was a tenth of a lock. */
+export function frameCall(withSource: boolean, operations: number, keys: number, framedArguments: string): string {
+  const script = withSource ? BY_SOURCE : BY_HASH;
+  return `*${3 + SETTINGS + keys + 2 * operations}\r\n${script}${asciiBulk(`${keys}`)}${framedArguments}`;
+}
+
+/** A call of the lock script that comes already framed. */
 export class ScriptCall extends Command {
   /** Set once the call has ended. Its promise then resolves, even for an error, so that most calls need no listener. */
   outcome: unknown;
-  private readonly framed: string;
 
-  constructor(withSource: boolean, operations: number, keys: number, framedArguments: string) {
+  constructor(
+    withSource: boolean,
+    private readonly framed: string,
+  ) {
     super(withSource ? 'eval' : 'evalsha', NO_ARGUMENTS);
-    const script = withSource ? BY_SOURCE : BY_HASH;
-    this.framed = `*${3 + SETTINGS + keys + 2 * operations}\r\n${script}${asciiBulk(`${keys}`)}${framedArguments}`;
     const { resolve } = this;
     this.resolve = this.reject = (outcome: unknown) => resolve((this.outcome = outcome));
   }
