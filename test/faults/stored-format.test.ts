@@ -64,6 +64,14 @@ describeNative('format 1 in Redis', () => {
     expect(await app.locks.withLock('expired', ({ token }) => token)).toBe(4000000000001001);
   });
 
+  test.each([' more', '\tmore', '\r', ';l=a b'])('a record with %j after a name is foreign, and is never altered', async (tail) => {
+    const value = `nrl1 1700000000000000\nh w 1700000000000000 1700000000000 aaaaaaaaaaaa:11:web-1#1${tail}`;
+    await redis.set('lock:torn', value);
+    expect(await app.locks.tryAcquire('torn')).toBeNull();
+    expect((await app.locks.inspect('torn')).foreign).toBe(true);
+    expect(await redis.get('lock:torn')).toBe(value);
+  });
+
   test('the roster is written as documented, with no TTL', async () => {
     const home = 'lock:__roster__{0}';
     const read = async (key) => JSON.parse(await redis.get(key));

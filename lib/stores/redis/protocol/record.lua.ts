@@ -46,7 +46,6 @@ end
 
 -- Returns the record without its expired entries, or false for a value that is not ours.
 local function load(key)
-  local find, match, sub = string.find, string.match, string.sub
   local holders, waiters, byName = {}, {}, {}
   local record = { token = 0, holders = holders, taken = 0, coolings = 0, waiters = waiters, byName = byName,
     kind = false, stored = false, changed = false, freed = false }
@@ -61,13 +60,9 @@ local function load(key)
   record.token = tonumber(token)
   record.stored = true
   while at <= #value do
-    -- Plain searches find the name and the notes, which a pattern would test letter by letter.
-    local state, kind, number, deadline, nameAt = match(value, '^\\n(%a) (%w+) (%d+) (%d+) ()[^;%s]', at)
-    if not state then return false end
-    local after = find(value, '\\n', nameAt, true) or #value + 1
-    local line = sub(value, at, after - 1)
-    local notesAt = find(line, ';', 1, true)
-    local name, notes = sub(line, nameAt - at + 1, notesAt and notesAt - 1), notesAt and sub(line, notesAt) or ''
+    local line, state, kind, number, deadline, name, notes, after =
+      string.match(value, '^(\\n(%a) (%w+) (%d+) (%d+) ([^;%s]+)(%S*))()', at)
+    if not line then return false end
     at = after
     local entry = { line = line, state = state, token = number, deadline = deadline + 0, name = name,
       kind = kind, notes = notes, permits = 1 }
