@@ -60,16 +60,21 @@ scenario('a cache that evicts all the time stalls no grant and takes no lock, wi
   expectUnder(1000, Object.fromEntries(duels.map(({ name, rival }) => [name, rival.outage(since)])));
 });
 
-scenario('a lock that a new allkeys policy evicts is put back before grants resume', async (rig) => {
-  const server = await rig.server();
-  const [worker, { locks }] = await Promise.all([rig.worker({ redis: server.url }), rig.app({ redis: server.url })]);
-  const hold = await worker.call('acquire', 'k', { ttl: '5m' });
-  await server.admin.config('SET', 'maxmemory-policy', 'allkeys-random', 'maxmemory', 1);
-  await waitFor(async () => Number((await server.info('stats')).evicted_keys) >= 5);
-  await server.admin.config('SET', 'maxmemory-policy', 'noeviction', 'maxmemory', 0);
-  await locks.acquire('free');
-  expect([await locks.tryAcquire('k'), await worker.call('abortedAt', hold)]).toEqual([null, null]);
-});
+const hasSeenPolicy = async (worker) => (await worker.call('logs')).some((line) => line.includes('Grants pause: Redis has maxmemory-policy'));
+
+for (const [when, awaited] of Object.entries({ 'at once': () => true, 'after the holder has seen it': hasSeenPolicy })) {
+  scenario(`a lock that a new allkeys policy evicts is put back before grants resume, if that is undone ${when}`, async (rig) => {
+    const server = await rig.server();
+    const [worker, { locks }] = await Promise.all([rig.worker({ redis: server.url }), rig.app({ redis: server.url })]);
+    const hold = await worker.call('acquire', 'k', { ttl: '5m' });
+    await server.admin.config('SET', 'maxmemory-policy', 'allkeys-random', 'maxmemory', 1);
+    await waitFor(async () => Number((await server.info('stats')).evicted_keys) >= 5);
+    await waitFor(() => awaited(worker));
+    await server.admin.config('SET', 'maxmemory-policy', 'noeviction', 'maxmemory', 0);
+    await locks.acquire('free');
+    expect([await locks.tryAcquire('k'), await worker.call('abortedAt', hold)]).toEqual([null, null]);
+  });
+}
 
 scenario('with memory full, an app boots and locks, and a roll call puts the locks back', async (rig) => {
   const holder = startHolder(rig);

@@ -93,7 +93,10 @@ export class Gate {
     if (connecting && !operation.takes && !operation.displaces && time < operation.waitsUntil) {
       return server.member.onChange(() => server.submit(operation));
     }
-    const error = server.problem() ?? new TransientError('Redis may have lost data, which is being checked');
+    const problem = server.problem();
+    // The eviction policy bars grants only. Given as the reason, it would end a hold that can be put back later.
+    const reason = operation.displaces && problem === server.eviction.fault ? undefined : problem;
+    const error = reason ?? new TransientError('Redis may have lost data, which is being checked');
     process.nextTick(() => operation.fail(error));
   }
 
