@@ -5,7 +5,7 @@ import { codeOf, isDemoted, isReply, sanitized } from '../connection/redis-error
 import type { Call, Gate, Server } from '../recovery/gate.js';
 import { REPLY, Verb } from './codes.js';
 import { ignore, type Operation, type Reply } from './operation.js';
-import { asciiBulk, ASKING, bulk, bulkKeys, frameCall, ScriptCall } from './script-call.js';
+import { asciiBulk, bulk, bulkKeys, frameCall, ScriptCall } from './script-call.js';
 import { expectReply, writeAhead } from './write-ahead.js';
 
 /** Small enough that Redis works on one batch while Node reads the reply to another. */
@@ -126,9 +126,13 @@ export class Dispatcher {
     const shared = settings + NO_EPOCH;
     let text = '';
     const calls = operations.map((operation) => {
+      if (operation.asking) {
+        const asking = expectReply(socket, new Command('asking'));
+        asking.promise.catch(ignore);
+        text += asking.toWritable(socket.stream);
+      }
       const framed = frameCall(withSource, 1, 1, bulk(operation.key) + shared + operation.encode(tokenFloor, epoch));
-      text += operation.asking ? ASKING + framed : framed;
-      if (operation.asking) expectReply(socket, new Command('asking')).promise.catch(ignore);
+      text += framed;
       return expectReply(socket, new ScriptCall(withSource, framed));
     });
     writeAhead(socket, text);

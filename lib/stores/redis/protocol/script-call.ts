@@ -30,8 +30,6 @@ const BY_HASH = bulk('evalsha') + bulk(createHash('sha1').update(LOCK_SCRIPT).di
 const BY_SOURCE = bulk('eval') + bulk(LOCK_SCRIPT);
 const NO_ARGUMENTS: never[] = [];
 
-export const ASKING = `*1\r\n${asciiBulk('asking')}`;
-
 /** A whole call of the lock script. ioredis's own work on each argument was a tenth of a lock. */
 export function frameCall(withSource: boolean, operations: number, keys: number, framedArguments: string): string {
   const script = withSource ? BY_SOURCE : BY_HASH;
