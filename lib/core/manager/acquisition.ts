@@ -84,12 +84,11 @@ export class Acquisition implements LockRequest<Hold>, Router, SeveralKeysCall {
   take(key: string, request: LockRequest<Hold>, time: number): void {
     const { caller } = this;
     const unawaited = caller.unawaited(key);
-    if (!unawaited && !caller.retainer) return void this.send(key, caller.holdFor(key), request, time);
-    const routed = new RoutedRequest(this, key, request);
-    if (caller.retainer) routed.rerouteOn(caller.retainer);
-    if (!unawaited) return routed.route();
-    for (const watch of unawaited) routed.rerouteOn(watch);
-    routed.routeSoon();
+    const triggers = caller.retainer ? [caller.retainer, ...(unawaited ?? [])] : unawaited;
+    if (!triggers) return void this.send(key, caller.holdFor(key), request, time);
+    const routed = new RoutedRequest(this, key, request, triggers);
+    if (unawaited) routed.routeSoon();
+    else routed.route();
   }
 
   succeed(holds: readonly Hold[], time = this.runtime.clock.now()): void {

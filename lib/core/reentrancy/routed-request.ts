@@ -39,21 +39,16 @@ export class RoutedRequest implements LockRequest<Hold>, Linked<RoutedRequest> {
   private waiter: Waiter<Hold> | undefined;
   private done = false;
   private isDue = false;
-  private triggers: Trigger[] | undefined;
 
   constructor(
     private readonly router: Router,
     private readonly key: string,
     private readonly request: LockRequest<Hold>,
+    private readonly triggers: readonly Trigger[],
   ) {
     this.options = request.options;
     this.since = request.since;
-  }
-
-  rerouteOn(trigger: Trigger): void {
-    if (this.triggers) this.triggers.push(trigger);
-    else this.triggers = [trigger];
-    trigger.listeners.add(this.route);
+    for (const { listeners } of triggers) listeners.add(this.route);
   }
 
   /** Gives the caller the rest of this turn of the event loop to await the call, so that re-entry sends no command. */
@@ -104,6 +99,6 @@ export class RoutedRequest implements LockRequest<Hold>, Linked<RoutedRequest> {
   private finish(): void {
     this.done = true;
     this.leaveDue();
-    for (const { listeners } of this.triggers ?? []) listeners.delete(this.route);
+    for (const { listeners } of this.triggers) listeners.delete(this.route);
   }
 }
