@@ -116,6 +116,9 @@ describeNative('two copies of the sample app on one Redis', () => {
     const replies = await Promise.all([frail.order('outage', 'a'), frail.send('GET', '/seckill/outage')]);
     proxy.heal();
     expect(replies.map(outcomeOf)).toEqual(['503 LOCK_UNAVAILABLE', '503 DATA_UNAVAILABLE']);
-    await waitFor(async () => (await frail.order('outage', 'a')).status === 201);
+    const outcomes = new Set();
+    await waitFor(async () => outcomes.add(outcomeOf(await frail.order('outage', 'a'))).has('201')).catch((cause) => {
+      throw new Error(`The orders got only ${[...outcomes].join(', ')}. The app said:\n${frail.output}`, { cause });
+    });
   });
 });
