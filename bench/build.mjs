@@ -12,4 +12,4 @@ if (!existsSync('../build')) run('node ../tools/build.mjs');
 if (!existsSync('node_modules')) run('npm ci --ignore-scripts');
 rmSync('build', { recursive: true, force: true });
 // Without --noResolve, the root's sources that lend their types would be compiled here too.
-run('node ../node_modules/typescript/bin/tsc --noCheck --noResolve --rootDir . --outDir build');
+run('node ../node_modules/@typescript/native/bin/tsc --noCheck --noResolve --rootDir . --outDir build');

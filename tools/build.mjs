@@ -12,7 +12,7 @@ const run = (command) => void execSync(command, { stdio: ['ignore', process.stde
 /** @type {(project: string, outDir: string) => void} */
 const compile = (project, outDir) => {
   rmSync(outDir, { recursive: true, force: true });
-  run(`node node_modules/typescript/bin/tsc --noCheck -p ${project}`);
+  run(`node node_modules/@typescript/native/bin/tsc --noCheck -p ${project}`);
 };
 
 // Progress goes to stderr, because `npm pack --json` runs this script and owns stdout.

@@ -35,7 +35,7 @@ export async function buildRelease(): Promise<void> {
       throw new Error(`These tests build release ${RELEASE}, but git cannot find that commit. ${cure}`, { cause });
     });
     await run('tar', '-xf', archive, '-C', draft);
-    await run(process.execPath, 'node_modules/typescript/bin/tsc', '--noCheck', '-p', join(draft, 'lib/tsconfig.esm.json'));
+    await run(process.execPath, 'node_modules/@typescript/native/bin/tsc', '--noCheck', '-p', join(draft, 'lib/tsconfig.esm.json'));
     // Below the release's package.json, the worker's import of the package leads to the release.
     await cp(join(ROOT, 'build/test/support'), join(draft, 'support'), { recursive: true });
     await rename(draft, BUILT);

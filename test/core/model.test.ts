@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { InMemoryLockStore, ManualClock } from 'nestjs-redis-lock/testing';
 import { startApp } from '../support/app.js';
 import { LockModel } from './lock-model.js';

@@ -4,7 +4,7 @@ import { expect, test } from '@jest/globals';
 import { context, metrics, SpanStatusCode, trace } from '@opentelemetry/api';
 import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
-import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
+import { InMemorySpanExporter, SimpleSpanProcessor, TracerProvider } from '@opentelemetry/sdk-trace';
 import { LockService } from 'nestjs-redis-lock';
 import { instrumentLocks } from 'nestjs-redis-lock/otel';
 import { startProxy } from '../support/proxy.js';
@@ -21,7 +21,7 @@ class OnDemandReader extends MetricReader {
 function startSdk() {
   const exporter = new InMemorySpanExporter();
   const reader = new OnDemandReader();
-  const tracerProvider = new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] });
+  const tracerProvider = new TracerProvider({ spanProcessors: [new SimpleSpanProcessor({ exporter })] });
   return {
     providers: { tracerProvider, meterProvider: new MeterProvider({ readers: [reader] }) },
     inSpan: (name, work) =>

@@ -24,8 +24,8 @@ export class ConsumerProject {
       type,
       dependencies: {
         ...Object.fromEntries(NEST_PACKAGES.map((name) => [`@nestjs/${name}`, nest])),
+        '@types/node': '26',
         ...dependencies,
-        '@types/node': '20',
         rxjs: '7',
       },
     });

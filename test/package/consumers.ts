@@ -22,7 +22,8 @@ export const CONSUMERS: readonly Consumer[] = [
     type: 'commonjs',
     nest: '10',
     graphql: '12',
-    dependencies: { ioredis: '5.4', 'reflect-metadata': '0.1', typescript: '5.3', ...jest('29') },
+    // TypeScript 5.3 cannot read the types of a later Node.
+    dependencies: { ioredis: '5.4', 'reflect-metadata': '0.1', typescript: '5.3', '@types/node': '20', ...jest('29') },
     compilerOptions: { module: 'commonjs', moduleResolution: 'node10', target: 'ES2021', esModuleInterop: true },
   },
   {

@@ -5,11 +5,8 @@ export interface TransactionEnd {
 }
 
 export function newTransactionEnd(): TransactionEnd {
-  let settle!: TransactionEnd['settle'];
-  const promise = new Promise<void>((resolve, reject) => {
-    settle = (committed) => (committed ? resolve() : reject(new Error('The transaction was rolled back')));
-  });
+  const { promise, resolve, reject } = Promise.withResolvers<void>();
   // Most transactions take no lock, and then nobody else listens.
   promise.catch(() => undefined);
-  return { promise, settle };
+  return { promise, settle: (committed) => (committed ? resolve() : reject(new Error('The transaction was rolled back'))) };
 }
