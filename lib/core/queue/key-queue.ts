@@ -17,7 +17,7 @@ import { queueFullError, Waiter, type LockRequest, type WaitQueue } from './wait
 export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, LeaseOwner {
   private readonly waiters = new List<Waiter<Hold>>();
   private readonly leases = new List<Lease>();
-  private claims: PendingClaim[] = [];
+  private readonly claims = new List<PendingClaim>();
   /** Only for a key that has had shared claims. */
   private window: ClaimWindow | undefined;
   /** How many permits the leases have. */
@@ -83,7 +83,7 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
 
   blockedBy(time: number): Busy | Error | undefined {
     if (this.blockedHere()) return this.leases.first!.asBlocker(0);
-    const [claim] = this.claims;
+    const claim = this.claims.first;
     return claim?.serves(this.nextOptions) ? claim.blockedBy(time) : undefined;
   }
 
@@ -93,7 +93,7 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
       if (claim.kind === 'read') this.window?.readerEntered(time);
       else if (!claim.waited) this.window?.grantedAtOnce();
       if (waiter && sameLease(claim, waiter.options)) {
-        this.claims.splice(this.claims.indexOf(claim), 1);
+        this.claims.remove(claim);
         waiter.grant(this.lease(claim, waiter.options, time), time);
       }
     } else if (answer.status === 'busy') {
@@ -111,7 +111,7 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
     if (!lease.canPass(waiter.options, time)) return false;
     lease.passOn(waiter.options, this.waiters.size, time);
     waiter.grant(new Hold(lease), time);
-    if (this.claims.length > 0) this.expectCallers();
+    if (this.claims.size > 0) this.expectCallers();
     this.reconcile(time);
     return true;
   }
@@ -128,19 +128,18 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
   reconcile(time: number): void {
     if (this.overdue) this.dismissOverdue(this.overdue, time);
     this.matchClaims(time);
-    if (this.waiters.size + this.leases.size + this.claims.length === 0) this.runtime.removeKey(this.key, this);
+    if (this.waiters.size + this.leases.size + this.claims.size === 0) this.runtime.removeKey(this.key, this);
   }
 
   wake(time: number, id?: number): boolean {
     if (id === undefined) {
-      for (const claim of this.claims) claim.attempt(time);
+      for (const claim of this.claims.toArray()) claim.attempt(time);
       for (const lease of this.held()) lease.renew(time);
       return true;
     }
     const claim = this.claims.find((one) => one.id === id);
     claim?.attempt(time);
-    let lease = claim ? undefined : this.leases.first;
-    while (lease && lease.id !== id) lease = lease.next;
+    const lease = claim ? undefined : this.leases.find((one) => one.id === id);
     lease?.renew(time);
     return (claim ?? lease) !== undefined;
   }
@@ -235,13 +234,11 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
 
   /** Keeps one claim for each caller who could enter next. One with a request out stays until it is answered. */
   private matchClaims(time: number): void {
-    let missing = this.claims.length > 0 ? this.reviewClaims(time) : this.claimsWanted();
+    let missing = this.claims.size > 0 ? this.reviewClaims(time) : this.claimsWanted();
     for (; missing > 0; missing--) {
       const { kind, permits } = this.nextOptions!;
       const claim = new PendingClaim(this.runtime, this, kind, permits, time);
-      // Most keys only ever have one, and a push would reserve room for many.
-      if (this.claims.length > 0) this.claims.push(claim);
-      else this.claims = [claim];
+      this.claims.push(claim);
       claim.attempt(time);
     }
   }
@@ -249,15 +246,17 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
   /** Cancels the claims that nobody wants, and says how many more are wanted. */
   private reviewClaims(time: number): number {
     const options = this.nextOptions;
-    let missing = this.claims.some((claim) => claim.inFlight && !claim.serves(options)) ? 0 : this.claimsWanted();
-    this.claims = this.claims.filter((claim) => {
+    let missing = this.claims.find((claim) => claim.inFlight && !claim.serves(options)) ? 0 : this.claimsWanted();
+    for (const claim of this.claims.toArray()) {
       const served = !claim.inFlight && this.window?.hasHadTurn(claim.since);
       const wanted = !served && claim.serves(options) && missing-- > 0;
-      if (claim.inFlight || (this.parked && !wanted && !served)) return true;
-      if (!wanted) claim.cancel(time);
-      else claim.scheduleAttempt(time);
-      return wanted;
-    });
+      if (claim.inFlight || (this.parked && !wanted && !served)) continue;
+      if (wanted) claim.scheduleAttempt(time);
+      else {
+        this.claims.remove(claim);
+        claim.cancel(time);
+      }
+    }
     return missing;
   }
 

@@ -1,6 +1,7 @@
 import type { ResolvedOptions } from '../api/lock-options.js';
 import type { LockRuntime } from '../instance/lock-runtime.js';
 import { release, type EndedClaim } from '../lease/release.js';
+import type { Linked } from '../runtime/list.js';
 import type { Timer } from '../runtime/timer-heap.js';
 import type { AcquireAnswer, AcquireRequest, Busy, Kind } from '../store/lock-store.js';
 import { PLACE_TTL, POLL, REQUEST_TTL, RETRY, SILENCE, validFor } from '../store/timing.js';
@@ -18,7 +19,9 @@ export interface PendingClaimOwner {
  * This process's place in the store's queue for a key. It belongs to no one caller, so callers can time out
  * without the process losing its place. It has at most one request out at a time.
  */
-export class PendingClaim implements AcquireRequest, EndedClaim, Timer {
+export class PendingClaim implements AcquireRequest, EndedClaim, Timer, Linked<PendingClaim> {
+  previous: PendingClaim | undefined;
+  next: PendingClaim | undefined;
   readonly key: string;
   readonly id: number;
   readonly keepUntil = 0;

@@ -26,6 +26,12 @@ export class List<T extends Linked<T>> {
     this.size--;
   }
 
+  find(matches: (item: T) => boolean): T | undefined {
+    let item = this.first;
+    while (item && !matches(item)) item = item.next;
+    return item;
+  }
+
   /** A copy, which is safe to walk while members leave. */
   toArray(): T[] {
     const items: T[] = [];
