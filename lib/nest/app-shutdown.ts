@@ -1,6 +1,5 @@
 import { Inject, Injectable, type OnApplicationShutdown, type OnModuleDestroy } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import { Observable, tap } from 'rxjs';
 
 /**
  * Tells when an app has finished with its locks. Nest orders shutdown hooks by its version and by the order of
@@ -19,18 +18,15 @@ export class AppShutdown implements OnModuleDestroy {
     this.modules = [...modules.values()].map((module) => module.getProviderByKey(module.metatype));
   }
 
-  /** An operator that counts a request as running until its first value, since a stream may never end. */
-  readonly trackRequest = (response: Observable<unknown>): Observable<unknown> =>
-    new Observable((subscriber) => {
-      let running = true;
-      const answered = (): void => {
-        if (running && --this.requests === 0) this.onIdle?.();
-        running = false;
-      };
-      this.requests++;
-      subscriber.add(answered);
-      return response.pipe(tap(answered)).subscribe(subscriber);
-    });
+  /** Counts a request as running, until the first call of the function returned. */
+  trackRequest(): () => void {
+    let running = true;
+    this.requests++;
+    return () => {
+      if (running && --this.requests === 0) this.onIdle?.();
+      running = false;
+    };
+  }
 
   /** Lets the last steps begin although requests are still running. */
   abandonRequests(): void {

@@ -1,5 +1,5 @@
 import { type CallHandler, type ExecutionContext, Inject, Injectable, type NestInterceptor } from '@nestjs/common';
-import { catchError, type Observable } from 'rxjs';
+import { Observable } from 'rxjs';
 import { runInRequest } from '../core/reentrancy/scope.js';
 import { AppShutdown } from './app-shutdown.js';
 import { ErrorMapper } from './errors/error-mapper.js';
@@ -27,11 +27,28 @@ export class LockInterceptor implements NestInterceptor {
   enter(request: LockRequest, next: CallHandler): Observable<unknown> {
     // Nest runs the handler in the async context of the handle() call, not in that of the subscription.
     const response = runInRequest(request, () => next.handle());
-    return response.pipe(
-      this.shutdown.trackRequest,
-      catchError((error: unknown) => {
-        throw this.errors.forRequest(error, request.context);
-      }),
-    );
+    // Every route of the app pays for this, and one subscriber costs much less than an operator for each job.
+    return new Observable((subscriber) => {
+      const answered = this.shutdown.trackRequest();
+      subscriber.add(answered);
+      return response.subscribe({
+        next: (value) => {
+          // A stream may never end, so a request counts as running only until its first value.
+          answered();
+          subscriber.next(value);
+        },
+        error: (error: unknown) => subscriber.error(this.answerTo(error, request.context)),
+        complete: () => subscriber.complete(),
+      });
+    });
+  }
+
+  /** The user's `mapError` may throw its exception instead of returning it. */
+  private answerTo(error: unknown, context: ExecutionContext): unknown {
+    try {
+      return this.errors.forRequest(error, context);
+    } catch (thrown) {
+      return thrown;
+    }
   }
 }

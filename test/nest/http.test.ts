@@ -258,6 +258,16 @@ describe.each(PLATFORMS)('on %s', (platform) => {
       expect(await get('/plain')).toMatchObject({ status: 409, body: { code: 'LOCK_BUSY' } });
     });
 
+    test('becomes what mapError throws', async () => {
+      const mapError = () => {
+        throw new HttpException({ thrown: true }, 429);
+      };
+      const { get, locks } = await serve({ mapError });
+      await using _ = await locks.acquire('secret');
+
+      expect(await get('/locked')).toMatchObject({ status: 429, body: { thrown: true } });
+    });
+
     test("is the only kind that is mapped: the method's own exception stands", async () => {
       const { get } = await serve({ mapError: () => new HttpException('mapped', 429) });
       work = () => Promise.reject(new NotFoundException('no such sale'));
