@@ -87,7 +87,7 @@ export class Acquisition implements LockRequest<Hold>, Router, SeveralKeysCall {
     const triggers = caller.retainer ? [caller.retainer, ...(unawaited ?? [])] : unawaited;
     if (!triggers) return void this.send(key, caller.holdFor(key), request, time);
     const routed = new RoutedRequest(this, key, request, triggers);
-    if (unawaited) routed.routeSoon();
+    if (unawaited) routed.routeSoon(time);
     else routed.route();
   }
 

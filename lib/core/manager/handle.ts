@@ -134,7 +134,9 @@ export class Handle implements LockHandle, Timer {
 
   /** The hold on `key`, or the first one, if this lock belongs to that app instance. */
   holdOf(runtime: LockRuntime, key: string | undefined): Hold | undefined {
-    return runtime === this.#runtime ? this.#holds.find((hold) => key === undefined || hold.key === key) : undefined;
+    if (runtime !== this.#runtime) return undefined;
+    // Nearly every lock has one key, and each nested call asks several times.
+    return key === undefined || key === this.key ? this.#holds[0] : this.#holds.find((hold) => hold.key === key);
   }
 
   loss(time = this.#runtime.clock.now()): LockLostError | undefined {

@@ -12,7 +12,7 @@ export interface Router {
   /** The hold that the call may enter now, if any. */
   holdFor(key: string): Hold | undefined;
   /** Enters that hold or queues for the key. Returns the waiter if there is a wait. */
-  send(key: string, hold: Hold | undefined, request: LockRequest<Hold>): Waiter<Hold> | undefined;
+  send(key: string, hold: Hold | undefined, request: LockRequest<Hold>, time?: number): Waiter<Hold> | undefined;
 }
 
 /** Something that can change a route, and then runs its listeners. */
@@ -38,7 +38,8 @@ export class RoutedRequest implements LockRequest<Hold>, Linked<RoutedRequest> {
   private target: Hold | undefined;
   private waiter: Waiter<Hold> | undefined;
   private done = false;
-  private isDue = false;
+  /** While it is among the due: when it was made. */
+  private madeAt: number | undefined;
 
   constructor(
     private readonly router: Router,
@@ -52,8 +53,8 @@ export class RoutedRequest implements LockRequest<Hold>, Linked<RoutedRequest> {
   }
 
   /** Gives the caller the rest of this turn of the event loop to await the call, so that re-entry sends no command. */
-  routeSoon(): void {
-    this.isDue = true;
+  routeSoon(time: number): void {
+    this.madeAt = time;
     due.push(this);
     if (!scheduled) detached(() => setImmediate(onNextTurn));
     scheduled = true;
@@ -70,7 +71,8 @@ export class RoutedRequest implements LockRequest<Hold>, Linked<RoutedRequest> {
     if (this.waiter && (!hold || hold === this.target)) return;
     this.waiter?.withdraw();
     this.target = hold;
-    this.waiter = this.router.send(this.key, hold, this);
+    // A call that is awaited at once re-enters as of its start. The lease is checked again before its work runs.
+    this.waiter = this.router.send(this.key, hold, this, hold && this.madeAt);
   };
 
   grant(hold: Hold, time: number): void {
@@ -92,8 +94,8 @@ export class RoutedRequest implements LockRequest<Hold>, Linked<RoutedRequest> {
   }
 
   private leaveDue(): void {
-    if (this.isDue) due.remove(this);
-    this.isDue = false;
+    if (this.madeAt !== undefined) due.remove(this);
+    this.madeAt = undefined;
   }
 
   private finish(): void {
