@@ -53,6 +53,32 @@ test('a caller who passed the lock on under a deep queue returns while the next 
   await emptied(server);
 });
 
+test('callers that loop return at once under a deep queue, and are held back again once they stay away', async () => {
+  // A busy machine can end the turn before the callers have left.
+  await waitFor(async function holdsBackOnlyThoseWhoLeave() {
+    let [unreturned, streak, lastToken, mostAfterLeaving] = [0, 0, 0, 0];
+    const leaving = () => streak >= 12;
+    const section = async ({ token }) => {
+      if (leaving()) mostAfterLeaving = Math.max(mostAfterLeaving, token === lastToken + 1 ? unreturned : 0);
+      else streak = token === lastToken + 1 && unreturned <= 1 ? streak + 1 : 0;
+      lastToken = token;
+      await setImmediate();
+      unreturned++;
+    };
+    const stopRival = crowd(second, 'looped', undefined, () => setImmediate(), 1);
+    const callers = Array.from({ length: 10 }, async () => {
+      while (!leaving()) {
+        await first.withLock('looped', { wait: '30s' }, section);
+        unreturned--;
+      }
+    });
+    await waitFor(leaving).finally(() => (streak = Infinity));
+    await Promise.all([stopRival(), ...callers]);
+    return mostAfterLeaving >= 4;
+  });
+  await emptied(server);
+});
+
 test.each([
   ['a deep queue', 30, 8],
   ['two callers', 2, 5],

@@ -25,6 +25,8 @@ export interface Grant extends EndedClaim {
 }
 
 export interface LeaseOwner {
+  /** Whether a caller has shown that it loops. */
+  readonly loops: boolean;
   /** Offers the lease to the local callers, and says whether it is kept for one. */
   pass(lease: Lease, time: number): boolean;
   vacated(lease: Lease, time: number): void;
@@ -196,7 +198,7 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
     this.label = label;
     if (this.token++ === this.firstToken) backgroundTimers.set(this, Math.min(this.dueAt, time + SHOW_TOKEN));
     // Other permits keep a semaphore's queue moving, so its callers are never held back.
-    if (this.kind === 'write') (this.turn ??= new Turn(deadlines, this.turnStartedAt)).passed(waiting, time);
+    if (this.kind === 'write') (this.turn ??= new Turn(deadlines, this.turnStartedAt, this.owner.loops)).passed(waiting, time);
   }
 
   /** Ends the holder's use: the lease passes to a local caller, or is released. `done` may be called at once. */

@@ -1,5 +1,5 @@
 import type { Timer, TimerHeap } from '../runtime/timer-heap.js';
-import { OVERTIME, TURN } from '../store/timing.js';
+import { LOOP_OVERTIME, OVERTIME, TURN } from '../store/timing.js';
 
 /** With no more than this many waiters, callers return at once, in time to queue again within the turn. */
 const FEW_WAITERS = 2;
@@ -8,25 +8,36 @@ const FEW_WAITERS = 2;
  * The time in which a lease passes from caller to caller, before other processes get it. While many still queue, those
  * who are done return only at its end: what they do next, such as writing a response, then runs while another process
  * has the lock. Nobody returns during overtime, so nobody is served twice in it.
+ *
+ * Callers that loop only queue again, which costs nothing while the next holder waits for I/O. They return at once,
+ * until a shorter queue shows that one of them has stayed away.
  */
 export class Turn implements Timer {
   dueAt = 0;
   heapIndex = -1;
-  private deferring = false;
+  private deep = false;
+  private waiting = 0;
   private returns: (() => void)[] = [];
 
   constructor(
     private readonly deadlines: TimerHeap,
     private readonly startedAt: number,
+    private looping: boolean,
   ) {}
 
   get endsAt(): number {
-    return this.startedAt + TURN + (this.deferring ? OVERTIME : 0);
+    return this.startedAt + TURN + (this.deep ? (this.looping ? LOOP_OVERTIME : OVERTIME) : 0);
+  }
+
+  private get deferring(): boolean {
+    return this.deep && !this.looping;
   }
 
   /** Notes that the lease has passed to the first of this many waiters. */
   passed(waiting: number, time: number): void {
-    this.deferring = waiting > FEW_WAITERS || time >= this.startedAt + TURN;
+    if (waiting < this.waiting) this.looping = false;
+    this.waiting = waiting;
+    this.deep = waiting > FEW_WAITERS || time >= this.startedAt + TURN;
     if (!this.deferring) this.flush();
   }
 

@@ -15,6 +15,7 @@ import { queueFullError, Waiter, type LockRequest, type WaitQueue } from './wait
  * Every change ends in `reconcile`, and no user's code runs between the two.
  */
 export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, LeaseOwner {
+  loops = false;
   private readonly waiters = new List<Waiter<Hold>>();
   private readonly leases = new List<Lease>();
   private readonly claims = new List<PendingClaim>();
@@ -22,8 +23,6 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
   private window: ClaimWindow | undefined;
   /** How many permits the leases have. */
   private taken = 0;
-  /** Whether a caller has shown that it loops. */
-  private loops = false;
   /** Set to the end of a tick in which callers are expected back. It has the leases that are kept for them. */
   private parked: Lease[] | undefined;
   private overdue: Set<Waiter<Hold>> | undefined;
