@@ -26,7 +26,8 @@ scenario('when ioredis refuses a script that is already written, the socket ends
   for (const refuse of [rejecting, throwing]) {
     let refused;
     spy.mockImplementation(function (command, stream) {
-      if (refused || !command.toWritable(stream).includes('lock:free')) return sendCommand.call(this, command, stream);
+      // Only a command that was written ahead comes with a stream of its own.
+      if (refused || !stream) return sendCommand.call(this, command, stream);
       refused = this.stream;
       return refuse(command);
     });

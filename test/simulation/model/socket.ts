@@ -24,12 +24,26 @@ export class FramedCommand {
   }
 }
 
-/** The bytes are not modelled: a command travels when `sendCommand` is told of it. */
-const STREAM = { writable: false, cork(): void {}, uncork(): void {}, on(): void {} };
+/** The commands in a text of the protocol. No argument here has a line break of the protocol in it. */
+function commandsIn(text: string): Command[] {
+  const lines = text.split('\r\n');
+  const commands: Command[] = [];
+  for (let at = 0, end; at < lines.length - 1; at = end) {
+    end = at + 1 + 2 * Number(lines[at]!.slice(1));
+    commands.push(lines.slice(at + 1, end).filter((_, index) => index % 2 === 1));
+  }
+  return commands;
+}
 
 /** Stands in for an ioredis client: one ordered connection. The commands of one task travel together. */
 export class Socket {
-  readonly stream = STREAM;
+  readonly stream = {
+    writable: true,
+    write: (text: string): void => this.pair(commandsIn(text), []),
+    cork(): void {},
+    uncork(): void {},
+    on(): void {},
+  };
   readonly channels = new Set<string>();
   /** Whether the last command was ASKING. */
   asked = false;
@@ -37,6 +51,8 @@ export class Socket {
   private readonly host: Host;
   private readonly listeners: Record<string, Listener> = {};
   private readonly pending = new Set<Exchange>();
+  private readonly written: Command[] = [];
+  private readonly expecting: FramedCommand[] = [];
   private packet: Exchange[] | undefined;
   private packetAt = 0;
   private outAt = 0;
@@ -67,11 +83,9 @@ export class Socket {
   publish = (...args: string[]): Promise<unknown> => this.call('publish', ...args);
   subscribe = (...args: string[]): Promise<unknown> => this.call('subscribe', ...args);
 
-  sendCommand(command: FramedCommand, stream?: { write(text: string): void }): Promise<unknown> {
-    const text = command.toWritable();
-    stream?.write(text);
-    const parts = text.split('\r\n');
-    this.send({ command: parts.filter((_, index) => index > 0 && index % 2 === 0), resolve: command.resolve, reject: command.reject });
+  sendCommand(command: FramedCommand, stream: { write(text: string): void } = this.stream): Promise<unknown> {
+    stream.write(command.toWritable());
+    this.pair([], [command]);
     return command.promise;
   }
 
@@ -103,6 +117,17 @@ export class Socket {
 
   message(channel: string, text: string): void {
     if (this.channels.has(channel)) this.deliver(() => this.listeners.message?.(channel, text));
+  }
+
+  /** A command travels once its text is written and its reply is expected, in either order. */
+  private pair(commands: Command[], expectations: FramedCommand[]): void {
+    const { written, expecting } = this;
+    written.push(...commands);
+    expecting.push(...expectations);
+    while (written.length > 0 && expecting.length > 0) {
+      const { resolve, reject } = expecting.shift()!;
+      this.send({ command: written.shift()!, resolve, reject });
+    }
   }
 
   private send(exchange: Exchange): void {

@@ -116,9 +116,8 @@ export class Dispatcher {
     let orders = '';
     for (const operation of operations) orders += operation.encode(tokenFloor, epoch);
     const head = promises ? keys + this.rosterKey() + settings + asciiBulk(epoch) : keys + settings + NO_EPOCH;
-    const framed = frameCall(withSource, operations.length, operations.length + Number(promises), head + orders);
-    writeAhead(socket, framed);
-    return expectReply(socket, new ScriptCall(withSource, framed));
+    writeAhead(socket, frameCall(withSource, operations.length, operations.length + Number(promises), head + orders));
+    return expectReply(socket, new ScriptCall(withSource));
   }
 
   /** The calls are gathered into one write, as ioredis's own pipelines are. */
@@ -131,9 +130,8 @@ export class Dispatcher {
         asking.promise.catch(ignore);
         text += asking.toWritable(socket.stream);
       }
-      const framed = frameCall(withSource, 1, 1, bulk(operation.key) + shared + operation.encode(tokenFloor, epoch));
-      text += framed;
-      return expectReply(socket, new ScriptCall(withSource, framed));
+      text += frameCall(withSource, 1, 1, bulk(operation.key) + shared + operation.encode(tokenFloor, epoch));
+      return expectReply(socket, new ScriptCall(withSource));
     });
     writeAhead(socket, text);
     return calls;

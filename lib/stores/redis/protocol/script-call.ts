@@ -36,15 +36,15 @@ export function frameCall(withSource: boolean, operations: number, keys: number,
   return `*${3 + SETTINGS + keys + 2 * operations}\r\n${script}${asciiBulk(`${keys}`)}${framedArguments}`;
 }
 
-/** A call of the lock script that comes already framed. */
+/**
+ * Awaits the reply to a call of the lock script that has been written ahead. It does not keep the text, because every
+ * command of ioredis survives into the old generation, with all that it holds.
+ */
 export class ScriptCall extends Command {
   /** Set once the call has ended. Its promise then resolves, even for an error, so that most calls need no listener. */
   outcome: unknown;
 
-  constructor(
-    withSource: boolean,
-    private readonly framed: string,
-  ) {
+  constructor(withSource: boolean) {
     super(withSource ? 'eval' : 'evalsha', NO_ARGUMENTS);
     const { resolve } = this;
     this.resolve = this.reject = (outcome: unknown) => resolve((this.outcome = outcome));
@@ -56,6 +56,6 @@ export class ScriptCall extends Command {
   }
 
   override toWritable(): string {
-    return this.framed;
+    return '';
   }
 }
