@@ -1,5 +1,5 @@
 import type { Timer, TimerHeap } from '../runtime/timer-heap.js';
-import { LOOP_OVERTIME, OVERTIME, TURN } from '../store/timing.js';
+import { OVERTIME, TURN } from '../store/timing.js';
 
 /** With no more than this many waiters, callers return at once, in time to queue again within the turn. */
 const FEW_WAITERS = 2;
@@ -10,13 +10,15 @@ const FEW_WAITERS = 2;
  * has the lock. Nobody returns during overtime, so nobody is served twice in it.
  *
  * Callers that loop only queue again, which costs nothing while the next holder waits for I/O. They return at once,
- * until a shorter queue shows that one of them has stayed away.
+ * until a shorter queue shows that one of them has stayed away. Their queue never runs empty, so it is served in
+ * rounds, and overtime only finishes a round.
  */
 export class Turn implements Timer {
   dueAt = 0;
   heapIndex = -1;
   private deep = false;
   private waiting = 0;
+  private leftInRound = 0;
   private returns: (() => void)[] = [];
 
   constructor(
@@ -26,7 +28,7 @@ export class Turn implements Timer {
   ) {}
 
   get endsAt(): number {
-    return this.startedAt + TURN + (this.deep ? (this.looping ? LOOP_OVERTIME : OVERTIME) : 0);
+    return this.startedAt + TURN + (this.deep ? OVERTIME : 0);
   }
 
   private get deferring(): boolean {
@@ -37,7 +39,10 @@ export class Turn implements Timer {
   passed(waiting: number, time: number): void {
     if (waiting < this.waiting) this.looping = false;
     this.waiting = waiting;
-    this.deep = waiting > FEW_WAITERS || time >= this.startedAt + TURN;
+    if (this.looping) {
+      this.leftInRound = (this.leftInRound || waiting) - 1;
+      this.deep = waiting > FEW_WAITERS && this.leftInRound > 0;
+    } else this.deep = waiting > FEW_WAITERS || time >= this.startedAt + TURN;
     if (!this.deferring) this.flush();
   }
 

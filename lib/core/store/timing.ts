@@ -47,9 +47,6 @@ export const TURN = 5;
 /** A deep queue gets this much longer to run empty. OVERTIME < TURN. */
 export const OVERTIME = 3;
 
-/** A queue of callers that loop never runs empty, so it would use all its overtime. LOOP_OVERTIME < OVERTIME. */
-export const LOOP_OVERTIME = 1;
-
 /** If a later holder of a turn stays this long, an early renewal shows its token. SHOW_TOKEN > TURN + OVERTIME. */
 export const SHOW_TOKEN = 20 * TURN;
 
