@@ -8,6 +8,8 @@ export function apiPageChecks(check: Check): void {
     for (const route of await page.locator('.opblock').all()) {
       const name = await route.locator('.opblock-summary-description').innerText();
       await route.locator('.opblock-summary-control').click();
+      // The button shows before the route has loaded, and a click on it is lost until then.
+      await route.locator('.responses-table .response').first().waitFor();
       await route.getByRole('button', { name: 'Execute' }).click();
       const status = await route.locator('.live-responses-table tbody .response-col_status').innerText();
       assert.match(status, /^20[01]$/, `${name}: ${status}`);
