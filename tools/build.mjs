@@ -16,7 +16,7 @@ const compile = (project, outDir) => {
 };
 
 // Progress goes to stderr, because `npm pack --json` runs this script and owns stdout.
-if (!existsSync('node_modules/typescript')) {
+if (!existsSync('node_modules/@typescript/native')) {
   console.error('Installing the dependencies, which happens only once…');
   run('npm ci --include=dev --ignore-scripts --no-audit --no-fund');
 }
