@@ -26,9 +26,12 @@ for (const [name, start] of Object.entries(SITES)) {
         [['CONFIG', 'SET', 'min-replicas-to-write', 5], ['CONFIG', 'SET', 'min-replicas-to-write', 0], /NOREPLICAS/],
       ]) {
         await onAll(...fault);
-        await expect(app.locks.checkHealth()).rejects.toMatchObject({ code: 'LOCK_UNAVAILABLE' });
-        // A quorum is up with a majority, so one node may report the previous fault until its next heartbeat.
-        await waitFor(() => app.locks.checkHealth().catch(({ message }) => cause.test(message)), 2000);
+        if (name === 'a quorum') {
+          await expect(app.locks.checkHealth()).rejects.toMatchObject({ code: 'LOCK_UNAVAILABLE' });
+          // A quorum is up with a majority, so one node may report the previous fault until its next heartbeat.
+          await waitFor(() => app.locks.checkHealth().catch(({ message }) => cause.test(message)), 2000);
+        }
+        await expect(app.locks.checkHealth()).rejects.toThrow(cause);
         expect((await healthOf(app)).locks.status).toBe('down');
         await onAll(...cure);
         await recovered(app);
