@@ -194,26 +194,20 @@ export class Handle implements LockHandle, Timer {
     return undefined;
   }
 
-  /** Ends the caller's use of the lock, and resolves with the loss if there was one. Never rejects. */
-  end(succeeded = false): Promise<LockLostError | undefined> {
-    return new Promise((resolve) => {
-      const time = this.#runtime.clock.now();
-      this.loss(time);
-      if (this.ended) return resolve(this.#lost);
-      this.ended = true;
-      this.#succeeded = succeeded && !this.#dismissed;
-      this.finish(time, resolve);
-    });
-  }
-
-  /** Ends a re-entry that leaves nothing to wait for, and says whether it did. This spares it the promise of `end`. */
-  endAtOnce(): boolean {
-    if (!this.nested || this.ended || this.#retainer || !this.#holds.every((hold) => hold.parent!.open)) return false;
+  /** Ends the caller's use of the lock, and gives the loss if there was one. A promise comes only if that takes time. */
+  end(succeeded = false): LockLostError | undefined | Promise<LockLostError | undefined> {
     const time = this.#runtime.clock.now();
-    if (this.doubt(time) || this.loss(time)) return false;
+    this.loss(time);
+    if (this.ended) return this.#lost;
     this.ended = true;
-    this.close(this.#holds, time, ignore);
-    return true;
+    this.#succeeded = succeeded && !this.#dismissed;
+    let finished = false;
+    let answer: ((loss: LockLostError | undefined) => void) | undefined;
+    this.finish(time, () => {
+      finished = true;
+      answer?.(this.#lost);
+    });
+    return finished ? this.#lost : new Promise((resolve) => (answer = resolve));
   }
 
   /** The loss, carrying what the work returned. A nested call gets a copy, since the lease's error is not its own. */
@@ -248,7 +242,7 @@ export class Handle implements LockHandle, Timer {
   }
 
   /** Answers the caller once it is known whether the work was protected. */
-  private finish(time: number, done: (loss: LockLostError | undefined) => void): void {
+  private finish(time: number, done: () => void): void {
     const doubt = this.doubt(time);
     if (doubt) return void doubt.then(() => this.finish(this.#runtime.clock.now(), done));
     const retainer = this.#retainer;
@@ -258,10 +252,10 @@ export class Handle implements LockHandle, Timer {
     if (kept.length === 0) return this.close(this.#holds, time, done);
     for (const hold of this.#holds) if (!kept.includes(hold)) hold.close(time, ignore);
     retainer.retain(kept, () => this.close(kept, this.#runtime.clock.now(), ignore));
-    done(this.#lost);
+    done();
   }
 
-  private close(holds: readonly Hold[], time: number, done: (loss: LockLostError | undefined) => void): void {
+  private close(holds: readonly Hold[], time: number, done: () => void): void {
     const { backgroundTimers, events } = this.#runtime;
     backgroundTimers.cancel(this);
     const { cooldown } = this.options;
@@ -270,9 +264,9 @@ export class Handle implements LockHandle, Timer {
     const closed = (loss: LockLostError | undefined, turn?: Turn): void => {
       if (loss) this.lose(loss);
       if (--open > 0) return;
-      if (turn) turn.resume(() => done(this.#lost));
-      else done(this.#lost);
-      if (!events.observed || this.#lost || this.nested) return;
+      if (turn) turn.resume(done);
+      else done();
+      if (this.nested || this.#lost || !events.observed) return;
       events.emit({ type: 'released', key: this.key, token: this.token, held: time - this.grantedAt }, this.context);
     };
     for (const hold of holds) hold.close(time, closed);

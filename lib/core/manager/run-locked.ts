@@ -26,8 +26,9 @@ export async function runLocked<T>(
     throw error;
   }
 
-  if (lock.outlivesWork() || lock.endAtOnce()) return result;
-  const loss = await lock.end(true);
+  if (lock.outlivesWork()) return result;
+  const ending = lock.end(true);
+  const loss = ending instanceof Promise ? await ending : ending;
   if (loss) throw lock.lossWith(loss, result);
   return result;
 }

@@ -39,6 +39,19 @@ export function cooldown(site: Site): void {
     await site.b.locks.forceRelease(key);
   });
 
+  test.concurrent('a nested call that succeeds starts it at the outer release, and one that fails does not', async () => {
+    const { locks } = site.a;
+    const [called, held, failed] = [freshKey(), freshKey(), freshKey()];
+    await locks.withLock(called, () => locks.withLock(called, options, () => {}));
+    await locks.withLock(held, async () => (await locks.acquire(held, options)).release());
+    await locks.withLock(failed, () => expect(locks.withLock(failed, options, () => Promise.reject(new Error('declined')))).rejects.toThrow('declined'));
+    await expectFree(site, failed);
+    for (const key of [called, held]) {
+      await expect(site.b.locks.withLock(key, () => 'again')).rejects.toThrow(/cooling down/);
+      await site.b.locks.forceRelease(key);
+    }
+  });
+
   test.concurrent('it ends by itself, and not early', async () => {
     const key = freshKey();
     const start = await site.a.locks.withLock(key, { cooldown: 500 }, () => performance.now());
