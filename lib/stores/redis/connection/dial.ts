@@ -2,6 +2,7 @@ import { Redis, type RedisOptions } from 'ioredis';
 import { detached } from '../../../core/runtime/detached.js';
 import { systemClock } from '../../../core/runtime/clock.js';
 import { DIAL_TIMEOUT } from '../../../core/store/timing.js';
+import { Connector } from './connector.js';
 import { authenticate, type Login } from './credentials.js';
 import { isReply, sanitized } from './redis-error.js';
 
@@ -91,11 +92,9 @@ export class Dial {
   private async connect(): Promise<Redis> {
     const target = (this.#target = (await this.#target.locate?.()) ?? this.#target);
     if (this.ended) throw new Error('the attempt was given up');
-    const socket = (this.#socket = new Redis({ ...target, ...BARE } as RedisOptions as {}));
+    const socket = (this.#socket = new Redis({ Connector, ...target, ...BARE } as RedisOptions as {}));
     socket.on('error', (error: Error) => this.abort(error)).on('close', () => this.abort());
     await socket.connect();
-    // Node does not count ioredis's prepended listener, and would buffer each reply until the next tick.
-    socket.stream.on('data', () => {});
     if (target.loginOnDemand && !(await socket.ping().then(() => false, isReply))) return socket;
     const credentials = await this.credentials();
     this.expires = Boolean(target.login && credentials.password);
