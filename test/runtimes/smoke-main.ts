@@ -24,7 +24,7 @@ class Counter {
   }
 }
 
-@Module({ imports: [RedisLockModule.forRoot({ redis: process.argv[2]!, wait: '5s' })], providers: [Counter] })
+@Module({ imports: [RedisLockModule.forRoot({ redis: JSON.parse(process.argv[2]!), wait: '5s' })], providers: [Counter] })
 class SmokeModule {}
 
 const app = await NestFactory.createApplicationContext(SmokeModule, { logger: ['error'] });
@@ -42,6 +42,18 @@ await locks.withLock('order', async () => {
 });
 await detached;
 
+/** Whether a promise job from outside is inside a lock, when it runs straight after the work that `enter` starts. */
+async function bystander(enter: (work: () => void) => Promise<void>): Promise<string> {
+  const { promise, resolve } = Promise.withResolvers<void>();
+  const seen = promise.then(() => (locks.current() ? 'inside' : 'outside'));
+  await enter(() => (resolve(), sleep(1)));
+  return seen;
+}
+const bystanders = [
+  await bystander((work) => locks.withLock('seen', work)),
+  await bystander((work) => locks.withLock('seen', () => locks.withLock('seen', work))),
+];
+
 async function reentersThroughRun(): Promise<boolean> {
   await using lock = await locks.acquire('handle');
   return await lock.run(() => locks.withLock('handle', { wait: 0 }, ({ token }) => token === lock.token));
@@ -57,4 +69,4 @@ const renewed = await locks.withLock('renewed', { ttl: 600 }, ({ signal }) => sl
 await app.close();
 const runtime = ['bun', 'deno', 'node'].find((name) => process.versions[name]);
 const entry = import.meta.resolve('nestjs-redis-lock');
-console.log(JSON.stringify({ runtime, entry, count: counter.value, order, handles, busy, renewed }));
+console.log(JSON.stringify({ runtime, entry, count: counter.value, order, bystanders, handles, busy, renewed }));

@@ -7,6 +7,7 @@ import { TimerHeap } from '../runtime/timer-heap.js';
 import { newClientName } from '../store/client-name.js';
 import type { HeldClaim, LockLogger, LockStore, StoreClient, StoreConnection } from '../store/lock-store.js';
 import { LoopWatch } from './loop-watch.js';
+import { TraceBudget } from './trace-budget.js';
 
 /** A key that this app instance holds or waits for. */
 export interface ActiveKey {
@@ -34,6 +35,7 @@ export class LockRuntime implements StoreClient {
   /** Polls, renewals and retries. */
   readonly backgroundTimers: TimerHeap;
   readonly loopWatch = new LoopWatch();
+  readonly traces: TraceBudget;
   /** The ids of the claims that are taking over a lock. No queue knows them yet, but they have not ended. */
   readonly resuming = new Set<number>();
   private readonly keys = new ChurnMap<string, ActiveKey>();
@@ -48,6 +50,7 @@ export class LockRuntime implements StoreClient {
     readonly logger: LockLogger,
   ) {
     this.clock = store.clock ?? systemClock;
+    this.traces = new TraceBudget(this.clock);
     this.events = new LockEvents(logger);
     this.deadlines = new TimerHeap(true, this.clock);
     this.backgroundTimers = new TimerHeap(false, this.clock);

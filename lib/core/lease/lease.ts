@@ -95,6 +95,11 @@ export class Lease implements EndedClaim, Timer, Linked<Lease> {
     return this.users.first;
   }
 
+  /** The loss that has been noticed so far. Only `loss` can tell that there is none. */
+  get knownLoss(): LockLostError | undefined {
+    return this.lost;
+  }
+
   addUser(user: LeaseUser): void {
     this.users.push(user);
   }

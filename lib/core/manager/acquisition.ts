@@ -13,8 +13,8 @@ import { SeveralKeys, type SeveralKeysCall } from './several-keys.js';
 /** One call on its way to a handle: it re-enters or queues for each key, and reports how the wait ended. */
 export class Acquisition implements LockRequest<Hold>, Router, SeveralKeysCall {
   readonly options: ResolvedOptions;
-  readonly since: number;
   private readonly context: AsyncResource | undefined;
+  private startedAt: number | undefined;
 
   constructor(
     private readonly runtime: LockRuntime,
@@ -24,8 +24,13 @@ export class Acquisition implements LockRequest<Hold>, Router, SeveralKeysCall {
     private readonly onError: (error: unknown) => void,
   ) {
     this.options = caller.options;
-    this.since = runtime.clock.now();
+    if (!caller.watch || typeof key !== 'string') this.startedAt = runtime.clock.now();
     this.context = runtime.events.capture();
+  }
+
+  /** A call that may re-enter its one key reads it at first need, which never comes if it enters at once. */
+  get since(): number {
+    return (this.startedAt ??= this.runtime.clock.now());
   }
 
   get dropsBusyError(): boolean {
@@ -33,12 +38,12 @@ export class Acquisition implements LockRequest<Hold>, Router, SeveralKeysCall {
   }
 
   start(): void {
-    const { key, since, caller } = this;
+    const { key, caller } = this;
     if (typeof key === 'string') {
-      caller.trace(key, since);
-      return this.take(key, this, since);
+      caller.trace(key);
+      return this.take(key, this, this.startedAt);
     }
-    for (const one of key) caller.trace(one, since);
+    for (const one of key) caller.trace(one);
     void new SeveralKeys(this.runtime.clock, key, this).take();
   }
 
@@ -46,27 +51,27 @@ export class Acquisition implements LockRequest<Hold>, Router, SeveralKeysCall {
     return this.caller.holdFor(key);
   }
 
-  send(key: string, hold: Hold | undefined, request: LockRequest<Hold>, time = this.runtime.clock.now()): Waiter<Hold> | undefined {
+  send(key: string, hold: Hold | undefined, request: LockRequest<Hold>, time?: number): Waiter<Hold> | undefined {
     const { runtime } = this;
     const { signal } = request.options;
     if (signal?.aborted) return void request.reject(signal.reason);
-    if (hold) return hold.reenter(request, time);
+    if (hold) return hold.reenter(request);
     // While the app closes, a holder may still take another key to finish its work.
     if (runtime.phase === 'closed' || (runtime.phase === 'closing' && !this.caller.isHolder)) {
       return void request.reject(closingError(key));
     }
-    return KeyQueue.join(runtime, key, request, time);
+    return KeyQueue.join(runtime, key, request, time ?? this.now());
   }
 
-  grant(hold: Hold, time: number): void {
-    this.succeed([hold], time);
+  grant(hold: Hold, time: number | undefined): void {
+    this.deliver([hold], time);
   }
 
   reject(error: unknown): void {
     const { key, context } = this;
-    const { events, clock } = this.runtime;
+    const { events } = this.runtime;
     if (events.observed) {
-      const waited = clock.now() - this.since;
+      const waited = this.now() - this.since;
       if (error instanceof LockBusyError) events.emitSoon({ type: 'busy', key, waited }, context);
       if (error instanceof LockUnavailableError) events.emitSoon({ type: 'unavailable', key, waited, error }, context);
     }
@@ -81,22 +86,31 @@ export class Acquisition implements LockRequest<Hold>, Router, SeveralKeysCall {
     return this.caller.heldKeys();
   }
 
-  take(key: string, request: LockRequest<Hold>, time: number): void {
+  take(key: string, request: LockRequest<Hold>, time?: number): void {
     const { caller } = this;
     const unawaited = caller.unawaited(key);
+    // The caller gets the rest of this turn of the event loop to await the call, so that re-entry sends no command.
+    if (unawaited?.[0]!.mayDefer) return unawaited[0]!.defer(() => this.take(key, request));
     const triggers = caller.retainer ? [caller.retainer, ...(unawaited ?? [])] : unawaited;
-    if (!triggers) return void this.send(key, caller.holdFor(key), request, time);
-    const routed = new RoutedRequest(this, key, request, triggers);
-    if (unawaited) routed.routeSoon(time);
-    else routed.route();
+    if (triggers) new RoutedRequest(this, key, request, triggers).route();
+    else this.send(key, caller.holdOnceAwaited(key), request, time);
   }
 
-  succeed(holds: readonly Hold[], time = this.runtime.clock.now()): void {
+  succeed(holds: readonly Hold[]): void {
+    this.deliver(holds, this.now());
+  }
+
+  /** Never before `since`, or a wait of 0 would not be over. */
+  private now(): number {
+    return this.startedAt === undefined ? this.since : this.runtime.clock.now();
+  }
+
+  private deliver(holds: readonly Hold[], time: number | undefined): void {
     const { key, runtime, context, caller } = this;
     const handle = new Handle(runtime, key, holds, this.options, time, context, caller.retainer);
     if (caller.method !== 'withLock') handle.handOut(caller.scope);
-    if (runtime.events.observed && !handle.nested) {
-      runtime.events.emitSoon({ type: 'acquired', key, token: handle.token, waited: time - this.since }, context);
+    if (!handle.nested && runtime.events.observed) {
+      runtime.events.emitSoon({ type: 'acquired', key, token: handle.token, waited: handle.grantedAt - this.since }, context);
     }
     this.onHandle(handle);
   }

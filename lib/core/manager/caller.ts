@@ -11,17 +11,6 @@ import type { Handle } from './handle.js';
 /** How a lock was asked for. */
 export type Method = 'withLock' | 'acquire' | 'tryAcquire';
 
-/** A stack costs several re-entries, so only this many are taken in each period: about 1% of the time at most. */
-const TRACES = 100;
-const TRACE_PERIOD = 100;
-const traces = { period: 0, left: 0 };
-
-function mayTrace(time: number): boolean {
-  const period = Math.floor(time / TRACE_PERIOD);
-  if (period !== traces.period) Object.assign(traces, { period, left: TRACES });
-  return traces.left-- > 0;
-}
-
 const WHY = {
   detached:
     'this call was made inside a hold on the same key, and nothing awaits it, so it waited for that hold. ' +
@@ -65,7 +54,7 @@ export class Caller {
     readonly method: Method,
     readonly options: ResolvedOptions,
     readonly scope: Scope | undefined,
-    private readonly watch: AwaitWatch | undefined,
+    readonly watch: AwaitWatch | undefined,
     readonly retainer: Retainer | undefined,
   ) {
     // A loop that takes a permit and starts work would otherwise nest every permit in the one before.
@@ -97,18 +86,25 @@ export class Caller {
     return watches;
   }
 
+  /** The hold on the key that the call may enter once none of those is left. */
+  holdOnceAwaited(key: string): Hold | undefined {
+    return this.reentrant ? this.enclosingHold(key) : undefined;
+  }
+
   /** The hold on the key that the call may enter now. */
   holdFor(key: string): Hold | undefined {
-    const enclosing = this.reentrant && !this.unawaited(key) ? this.enclosingHold(key) : undefined;
+    const enclosing = this.unawaited(key) ? undefined : this.holdOnceAwaited(key);
     const retained = this.retainer?.holdOf(key);
     return retained && !enclosing?.isWithin(retained) ? retained : enclosing;
   }
 
   /** Takes the stack while the caller is still on it, if the call may come to wait for the caller's own lock. */
-  trace(key: string, time: number): void {
-    if (!this.scope || this.callSite || this.method === 'tryAcquire') return;
-    const own = this.enclosingHold(key) ?? this.holdLeft(key);
-    if (own && mayTrace(time)) this.callSite = new Error();
+  trace(key: string): void {
+    const { traces } = this.runtime;
+    if (!this.scope || traces.spent || this.callSite || this.method === 'tryAcquire') return;
+    if (!this.enclosingHold(key) && !this.holdLeft(key)) return;
+    traces.spend();
+    this.callSite = new Error();
   }
 
   /** The error for a wait that has ended, if what it waited for is, or may be, the caller's own lock. */

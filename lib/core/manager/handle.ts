@@ -37,6 +37,7 @@ export class Handle implements LockHandle, Timer {
   readonly #runtime: LockRuntime;
   readonly #holds: readonly Hold[];
   readonly #retainer: Retainer | undefined;
+  #grantedAt: number | undefined;
   #controller: AbortController | undefined;
   #lost: LockLostError | undefined;
   #told = false;
@@ -51,10 +52,11 @@ export class Handle implements LockHandle, Timer {
     readonly key: LockKey,
     holds: readonly Hold[],
     private readonly options: ResolvedOptions,
-    private readonly grantedAt: number,
+    time: number | undefined,
     private readonly context: AsyncResource | undefined,
     retainer: Retainer | undefined,
   ) {
+    this.#grantedAt = time;
     this.#retainer = retainer;
     this.#runtime = runtime;
     this.#holds = holds;
@@ -64,9 +66,14 @@ export class Handle implements LockHandle, Timer {
       hold.watcher = this;
       hold.retainer = retainer;
       if (!hold.parent) this.nested = false;
-      if (options.minHold > 0) hold.lease.keepAtLeastUntil(grantedAt + options.minHold);
+      if (options.minHold > 0) hold.lease.keepAtLeastUntil(this.grantedAt + options.minHold);
     }
-    if (options.maxHold < Infinity) runtime.backgroundTimers.set(this, grantedAt + options.maxHold);
+    if (options.maxHold < Infinity) runtime.backgroundTimers.set(this, this.grantedAt + options.maxHold);
+  }
+
+  /** A re-entry is not timed unless it has a `minHold` or a `maxHold`. */
+  get grantedAt(): number {
+    return (this.#grantedAt ??= this.#runtime.clock.now());
   }
 
   get signal(): AbortSignal {

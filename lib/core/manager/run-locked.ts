@@ -1,5 +1,5 @@
 import type { AwaitWatch } from '../reentrancy/await-watch.js';
-import { runInside } from '../reentrancy/scope.js';
+import { continueInside } from '../reentrancy/scope.js';
 import { withCallerStack } from './caller.js';
 import type { Handle } from './handle.js';
 
@@ -19,7 +19,7 @@ export async function runLocked<T>(
   let result: T;
   try {
     for (let doubt; (doubt = lock.checkEntry()); ) await doubt;
-    const returned = runInside(lock, work, watch);
+    const returned = continueInside(lock, work, watch);
     result = returned === undefined ? (returned as T) : await returned;
   } catch (error) {
     await lock.end();

@@ -47,18 +47,14 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
     return this === other || (this.parent?.isWithin(other) ?? false);
   }
 
-  reenter(request: LockRequest<Hold>, time: number): Waiter<Hold> | undefined {
-    const { key, lease } = this;
-    const error = lease.loss(time) ?? this.mismatch(request.options) ?? queueFullError(key, this.waiters?.size ?? 0);
+  /** A free hold is entered without a look at the clock, since every lease is checked just before its work runs. */
+  reenter(request: LockRequest<Hold>): Waiter<Hold> | undefined {
+    const { lease } = this;
+    const error = lease.knownLoss ?? this.mismatch(request.options);
     if (error) return void request.reject(error);
-    if (this.inside === 0 || lease.kind === 'read') {
-      this.inside++;
-      return void request.grant(new Hold(lease, this), time);
-    }
-    const waiter = new Waiter(lease.runtime, this, request);
-    (this.waiters ??= new List()).push(waiter);
-    waiter.checkDeadline(time);
-    return waiter;
+    if (this.inside > 0 && lease.kind !== 'read') return this.enqueue(request);
+    this.inside++;
+    return void request.grant(new Hold(lease, this));
   }
 
   close(time: number, done: Ended): void {
@@ -92,6 +88,17 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
       else hold.inside--;
     }
     done(lease.loss(time));
+  }
+
+  private enqueue(request: LockRequest<Hold>): Waiter<Hold> | undefined {
+    const { key, lease } = this;
+    const time = Math.max(request.since, lease.runtime.clock.now());
+    const error = lease.loss(time) ?? queueFullError(key, this.waiters?.size ?? 0);
+    if (error) return void request.reject(error);
+    const waiter = new Waiter(lease.runtime, this, request);
+    (this.waiters ??= new List()).push(waiter);
+    waiter.checkDeadline(time);
+    return waiter;
   }
 
   private mismatch({ kind, permits }: ResolvedOptions): LockUsageError | undefined {

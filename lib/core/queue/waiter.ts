@@ -22,7 +22,8 @@ export interface LockRequest<T> {
   readonly since: number;
   /** Whether the caller learns only that the key is busy, so that no account of it is needed. */
   readonly dropsBusyError?: boolean;
-  grant(value: T, time: number): void;
+  /** `time` is missing for a re-entry that did not wait. */
+  grant(value: T, time?: number): void;
   reject(error: unknown): void;
   /** A better account than the usual one of why the wait failed, if there is one. */
   busyError?(key: string): LockBusyError | undefined;

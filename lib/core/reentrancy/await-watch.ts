@@ -1,13 +1,52 @@
+import { setImmediate } from 'node:timers';
+import { detached } from '../runtime/detached.js';
+import { List, type Linked } from '../runtime/list.js';
 import { Listeners } from './listeners.js';
+
+/** The watches that have put something off until the next turn of the event loop. */
+const deferring = new List<AwaitWatch>();
+let scheduled = false;
+
+function onNextTurn(): void {
+  scheduled = false;
+  for (const watch of deferring.toArray()) watch.stopDeferring();
+}
 
 /**
  * Sees whether anyone waits for the result of one call. A call that is made inside a hold re-enters it only then:
  * otherwise it would run beside the holder.
  */
-export class AwaitWatch {
+export class AwaitWatch implements Linked<AwaitWatch> {
+  previous: AwaitWatch | undefined;
+  next: AwaitWatch | undefined;
   awaited = false;
+  /** Whether it is still worth giving the caller time to await the call. */
+  mayDefer = true;
+  private deferred: (() => void)[] | undefined;
+  private subscribed: Listeners | undefined;
+
   /** Each is run when the call becomes awaited. */
-  readonly listeners = new Listeners();
+  get listeners(): Listeners {
+    return (this.subscribed ??= new Listeners());
+  }
+
+  /** Runs `fn` when the call becomes awaited, or on the next turn of the event loop if that comes first. */
+  defer(fn: () => void): void {
+    if (this.deferred) return void this.deferred.push(fn);
+    this.deferred = [fn];
+    deferring.push(this);
+    if (!scheduled) detached(() => setImmediate(onNextTurn));
+    scheduled = true;
+  }
+
+  stopDeferring(): void {
+    const { deferred } = this;
+    this.mayDefer = false;
+    if (!deferred) return;
+    this.deferred = undefined;
+    deferring.remove(this);
+    for (const fn of deferred) fn();
+  }
 
   /** A promise that settles as `source` does, and reports to this watch. */
   follow<T>(source: Promise<T>): Promise<T> {
@@ -18,7 +57,8 @@ export class AwaitWatch {
   onAwait(_promise: Promise<unknown>): void {
     if (this.awaited) return;
     this.awaited = true;
-    this.listeners.run();
+    this.subscribed?.run();
+    this.stopDeferring();
   }
 
   protected beforeResolve<T>(resolve: (value: T) => void): (value: T) => void {

@@ -35,8 +35,20 @@ export function currentRequest(): object | undefined {
   return storage.getStore()?.request;
 }
 
-export function runInside<L extends Scoped, T>(lock: L, fn: (lock: L) => T, watch?: AwaitWatch): T {
-  return storage.run(extend(lock, watch), fn, lock);
+export function runInside<L extends Scoped, T>(lock: L, fn: (lock: L) => T): T {
+  return storage.run(extend(storage.getStore(), lock, undefined), fn, lock);
+}
+
+/**
+ * As `runInside`, for a promise job that runs no other code of a user's, and may therefore stay inside. A runtime that
+ * has given a job a context takes it away afterwards, so restoring it here would only copy it once more.
+ */
+export function continueInside<L extends Scoped, T>(lock: L, fn: (lock: L) => T, watch: AwaitWatch | undefined): T {
+  const current = storage.getStore();
+  const scope = extend(current, lock, watch);
+  if (!current) return storage.run(scope, fn, lock);
+  storage.enterWith(scope);
+  return fn(lock);
 }
 
 /** Runs `fn` in the same request, but inside no lock. */
@@ -52,7 +64,7 @@ export function runOutside<T>(fn: () => T): T {
 /** Puts the rest of the running job inside a lock, if it belongs to the same request or job as `origin`. */
 export function enter(lock: Scoped, origin: Scope): void {
   const scope = storage.getStore();
-  if (scope?.root === origin.root && !lock.ended && !isInside(lock)) storage.enterWith(extend(lock, undefined));
+  if (scope?.root === origin.root && !lock.ended && !isInside(lock)) storage.enterWith(extend(scope, lock, undefined));
 }
 
 /** The innermost link from here outwards whose lock has not ended. */
@@ -69,8 +81,7 @@ export function isInside(lock: Scoped | undefined): boolean {
 }
 
 /** Drops spent links on the way, so that a long loop of locks does not grow the chain. */
-function extend(lock: Scoped, watch: AwaitWatch | undefined): Scope {
-  const current = storage.getStore();
+function extend(current: Scope | undefined, lock: Scoped, watch: AwaitWatch | undefined): Scope {
   const parent = firstLive(current);
   if (parent) parent.parent = firstLive(parent.parent);
   return { parent, request: current?.request, root: current?.root ?? lock, lock, watch, left: current?.left };
