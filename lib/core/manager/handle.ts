@@ -143,7 +143,9 @@ export class Handle implements LockHandle, Timer {
   holdOf(runtime: LockRuntime, key: string | undefined): Hold | undefined {
     if (runtime !== this.#runtime) return undefined;
     // Nearly every lock has one key, and each nested call asks several times.
-    return key === undefined || key === this.key ? this.#holds[0] : this.#holds.find((hold) => hold.key === key);
+    if (key === undefined || key === this.key) return this.#holds[0];
+    for (const hold of this.#holds) if (hold.key === key) return hold;
+    return undefined;
   }
 
   loss(time = this.#runtime.clock.now()): LockLostError | undefined {
@@ -251,9 +253,18 @@ export class Handle implements LockHandle, Timer {
   /** Answers the caller once it is known whether the work was protected. */
   private finish(time: number, done: () => void): void {
     const doubt = this.doubt(time);
-    if (doubt) return void doubt.then(() => this.finish(this.#runtime.clock.now(), done));
     const retainer = this.#retainer;
-    if (!retainer || retainer.settled || this.#lost) return this.close(this.#holds, time, done);
+    if (doubt) void this.finishAfter(doubt, done);
+    else if (retainer && !retainer.settled && !this.#lost) this.retain(retainer, time, done);
+    else this.close(this.#holds, time, done);
+  }
+
+  private async finishAfter(doubt: Promise<void>, done: () => void): Promise<void> {
+    await doubt;
+    this.finish(this.#runtime.clock.now(), done);
+  }
+
+  private retain(retainer: Retainer, time: number, done: () => void): void {
     // A hold inside another of the same retainer is kept by that one.
     const kept = this.#holds.filter((hold) => !hold.parent?.isUnder(retainer));
     if (kept.length === 0) return this.close(this.#holds, time, done);

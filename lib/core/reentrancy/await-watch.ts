@@ -1,24 +1,21 @@
 import { setImmediate } from 'node:timers';
 import { detached } from '../runtime/detached.js';
-import { List, type Linked } from '../runtime/list.js';
 import { Listeners } from './listeners.js';
 
-/** The watches that have put something off until the next turn of the event loop. */
-const deferring = new List<AwaitWatch>();
+/** The watches that have put something off until the next turn of the event loop. Nearly all leave again at once. */
+const deferring: AwaitWatch[] = [];
 let scheduled = false;
 
 function onNextTurn(): void {
   scheduled = false;
-  for (const watch of deferring.toArray()) watch.stopDeferring();
+  for (const watch of deferring.splice(0)) watch.stopDeferring();
 }
 
 /**
  * Sees whether anyone waits for the result of one call. A call that is made inside a hold re-enters it only then:
  * otherwise it would run beside the holder.
  */
-export class AwaitWatch implements Linked<AwaitWatch> {
-  previous: AwaitWatch | undefined;
-  next: AwaitWatch | undefined;
+export class AwaitWatch {
   awaited = false;
   /** Whether it is still worth giving the caller time to await the call. */
   mayDefer = true;
@@ -44,7 +41,7 @@ export class AwaitWatch implements Linked<AwaitWatch> {
     this.mayDefer = false;
     if (!deferred) return;
     this.deferred = undefined;
-    deferring.remove(this);
+    while (deferring.at(-1)?.mayDefer === false) deferring.pop();
     for (const fn of deferred) fn();
   }
 
