@@ -55,7 +55,7 @@ export class Product {
       },
       'node:timers/promises': { setTimeout: (ms: number) => new Promise<void>((done) => start(done, ms)) },
       'node:crypto': { createHash, randomInt: (least: number, limit: number) => Math.floor(this.world.noise.between(least, limit)), randomBytes: () => `e${random().toString(36).slice(2, 10)}` },
-      ioredis: { Redis: new Proxy(Socket, { construct: (_, [options]) => connect(options) }), Command: FramedCommand },
+      ioredis: { Redis: new Proxy(Socket, { construct: (_, [options]) => connect(options) }), Command: FramedCommand, AbstractConnector: Object },
     };
     for (const [name, exports] of Object.entries(replaced)) this.modules.set(name, exports);
     const settled = Promise.resolve();
