@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, jest, test } from '@jest/globals';
-import { LockBusyError } from 'nestjs-redis-lock';
+import { LockBusyError, LockLostError } from 'nestjs-redis-lock';
 import { InMemoryLockStore } from 'nestjs-redis-lock/testing';
 import { concatMap, Subject } from 'rxjs';
 import { startApp } from '../support/app.js';
@@ -62,6 +62,34 @@ describe('a nested call', () => {
     }],
   ])('re-enters when it is followed by %s', async (_, start) => {
     expect(await orderOf(start)).toEqual(['nested', 'parent']);
+  });
+
+  test.each([
+    ['outside any hold', (fn) => fn()],
+    ['inside a hold on another key', (fn) => locks.withLock('other', fn)],
+  ])('re-enters from a lazy thenable that the work returns, %s', async (_, around) => {
+    // oxlint-disable-next-line unicorn/no-thenable -- it stands for a query builder
+    const query = { then: (resolve, reject) => locks.withLock('k', { wait: 0 }, () => 'entered').then(resolve, reject) };
+    expect(await around(() => locks.withLock('k', () => query))).toBe('entered');
+  });
+
+  test.each([
+    ['one key', 'k', {}],
+    ['one key with a minHold', 'k', { minHold: '1m' }],
+    ['several keys, of which another is busy', ['k', 'taken'], { wait: 0 }],
+    ['several keys with a minHold', ['k', 'free'], { minHold: '1m' }],
+  ])('for %s is told that the lease ran out in a stall, and keeps nothing', async (_, key, options) => {
+    await using _taken = await locks.acquire('taken', { ttl: '1h' });
+    const work = jest.fn();
+    let nested;
+    const holding = locks.withLock('k', { ttl: 1000 }, async () => {
+      clock.stall(990);
+      nested = await locks.withLock(key, options, work).catch((error) => error);
+    });
+    await expect(holding).rejects.toBeInstanceOf(LockLostError);
+    expect(nested).toBeInstanceOf(LockLostError);
+    expect(work).not.toHaveBeenCalled();
+    await locks.withLock(['k', 'free'], { wait: 0 }, ignore);
   });
 
   test('that re-enters asks nothing of the store', async () => {

@@ -24,11 +24,13 @@ export class Acquisition implements LockRequest<Hold>, Router, SeveralKeysCall {
     private readonly onError: (error: unknown) => void,
   ) {
     this.options = caller.options;
-    if (!caller.watch || typeof key !== 'string') this.startedAt = runtime.clock.now();
+    const { minHold, maxHold } = this.options;
+    const mayGoUntimed = caller.watch && typeof key === 'string' && minHold === 0 && maxHold === Infinity;
+    if (!mayGoUntimed) this.startedAt = runtime.clock.now();
     this.context = runtime.events.capture();
   }
 
-  /** A call that may re-enter its one key reads it at first need, which never comes if it enters at once. */
+  /** A plain nested call reads it at first need, which never comes if it re-enters at once. */
   get since(): number {
     return (this.startedAt ??= this.runtime.clock.now());
   }
@@ -55,7 +57,7 @@ export class Acquisition implements LockRequest<Hold>, Router, SeveralKeysCall {
     const { runtime } = this;
     const { signal } = request.options;
     if (signal?.aborted) return void request.reject(signal.reason);
-    if (hold) return hold.reenter(request);
+    if (hold) return hold.reenter(request, this.startedAt === undefined ? undefined : runtime.clock.now());
     // While the app closes, a holder may still take another key to finish its work.
     if (runtime.phase === 'closed' || (runtime.phase === 'closing' && !this.caller.isHolder)) {
       return void request.reject(closingError(key));
@@ -63,8 +65,8 @@ export class Acquisition implements LockRequest<Hold>, Router, SeveralKeysCall {
     return KeyQueue.join(runtime, key, request, time ?? this.now());
   }
 
-  grant(hold: Hold, time: number | undefined): void {
-    this.deliver([hold], time);
+  grant(hold: Hold, time = NaN): void {
+    this.succeed([hold], time);
   }
 
   reject(error: unknown): void {
@@ -96,22 +98,18 @@ export class Acquisition implements LockRequest<Hold>, Router, SeveralKeysCall {
     else this.send(key, caller.holdOnceAwaited(key), request, time);
   }
 
-  succeed(holds: readonly Hold[]): void {
-    this.deliver(holds, this.now());
+  succeed(holds: readonly Hold[], time = this.now()): void {
+    const { key, runtime, context, caller } = this;
+    const handle = new Handle(runtime, key, holds, this.options, time, context, caller.retainer);
+    if (caller.method !== 'withLock') handle.handOut(caller.scope);
+    if (!handle.nested && runtime.events.observed) {
+      runtime.events.emitSoon({ type: 'acquired', key, token: handle.token, waited: time - this.since }, context);
+    }
+    this.onHandle(handle);
   }
 
   /** Never before `since`, or a wait of 0 would not be over. */
   private now(): number {
     return this.startedAt === undefined ? this.since : this.runtime.clock.now();
-  }
-
-  private deliver(holds: readonly Hold[], time: number | undefined): void {
-    const { key, runtime, context, caller } = this;
-    const handle = new Handle(runtime, key, holds, this.options, time, context, caller.retainer);
-    if (caller.method !== 'withLock') handle.handOut(caller.scope);
-    if (!handle.nested && runtime.events.observed) {
-      runtime.events.emitSoon({ type: 'acquired', key, token: handle.token, waited: handle.grantedAt - this.since }, context);
-    }
-    this.onHandle(handle);
   }
 }

@@ -37,7 +37,6 @@ export class Handle implements LockHandle, Timer {
   readonly #runtime: LockRuntime;
   readonly #holds: readonly Hold[];
   readonly #retainer: Retainer | undefined;
-  #grantedAt: number | undefined;
   #controller: AbortController | undefined;
   #lost: LockLostError | undefined;
   #told = false;
@@ -52,11 +51,11 @@ export class Handle implements LockHandle, Timer {
     readonly key: LockKey,
     holds: readonly Hold[],
     private readonly options: ResolvedOptions,
-    time: number | undefined,
+    /** NaN for a re-entry with no `minHold` or `maxHold`, which is not timed and emits no event. */
+    private readonly grantedAt: number,
     private readonly context: AsyncResource | undefined,
     retainer: Retainer | undefined,
   ) {
-    this.#grantedAt = time;
     this.#retainer = retainer;
     this.#runtime = runtime;
     this.#holds = holds;
@@ -66,14 +65,9 @@ export class Handle implements LockHandle, Timer {
       hold.watcher = this;
       hold.retainer = retainer;
       if (!hold.parent) this.nested = false;
-      if (options.minHold > 0) hold.lease.keepAtLeastUntil(this.grantedAt + options.minHold);
+      if (options.minHold > 0) hold.lease.keepAtLeastUntil(grantedAt + options.minHold);
     }
-    if (options.maxHold < Infinity) runtime.backgroundTimers.set(this, this.grantedAt + options.maxHold);
-  }
-
-  /** A re-entry is not timed unless it has a `minHold` or a `maxHold`. */
-  get grantedAt(): number {
-    return (this.#grantedAt ??= this.#runtime.clock.now());
+    if (options.maxHold < Infinity) runtime.backgroundTimers.set(this, grantedAt + options.maxHold);
   }
 
   get signal(): AbortSignal {

@@ -47,14 +47,14 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
     return this === other || (this.parent?.isWithin(other) ?? false);
   }
 
-  /** A free hold is entered without a look at the clock, since every lease is checked just before its work runs. */
-  reenter(request: LockRequest<Hold>): Waiter<Hold> | undefined {
+  /** Without `time`, a lease that has only just run out is noticed later, when it is checked before the work runs. */
+  reenter(request: LockRequest<Hold>, time: number | undefined): Waiter<Hold> | undefined {
     const { lease } = this;
-    const error = lease.knownLoss ?? this.mismatch(request.options);
+    const error = (time === undefined ? lease.knownLoss : lease.loss(time)) ?? this.mismatch(request.options);
     if (error) return void request.reject(error);
     if (this.inside > 0 && lease.kind !== 'read') return this.enqueue(request);
     this.inside++;
-    return void request.grant(new Hold(lease, this));
+    return void request.grant(new Hold(lease, this), time);
   }
 
   close(time: number, done: Ended): void {

@@ -22,7 +22,7 @@ export interface LockRequest<T> {
   readonly since: number;
   /** Whether the caller learns only that the key is busy, so that no account of it is needed. */
   readonly dropsBusyError?: boolean;
-  /** `time` is missing for a re-entry that did not wait. */
+  /** `time` is missing for a re-entry that has had no need of the clock. */
   grant(value: T, time?: number): void;
   reject(error: unknown): void;
   /** A better account than the usual one of why the wait failed, if there is one. */

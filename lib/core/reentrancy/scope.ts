@@ -40,15 +40,21 @@ export function runInside<L extends Scoped, T>(lock: L, fn: (lock: L) => T): T {
 }
 
 /**
- * As `runInside`, for a promise job that runs no other code of a user's, and may therefore stay inside. A runtime that
- * has given a job a context takes it away afterwards, so restoring it here would only copy it once more.
+ * As `runInside`, for a promise job that only goes on to await the result, and may therefore stay inside. A runtime
+ * that has given a job a context takes it away afterwards, so restoring it here would only copy it once more.
  */
-export function continueInside<L extends Scoped, T>(lock: L, fn: (lock: L) => T, watch: AwaitWatch | undefined): T {
+export function continueInside<L extends Scoped, T>(lock: L, fn: (lock: L) => T, watch: AwaitWatch | undefined): T | Promise<Awaited<T>> {
   const current = storage.getStore();
   const scope = extend(current, lock, watch);
-  if (!current) return storage.run(scope, fn, lock);
+  if (!current) return storage.run(scope, callAndAdopt<L, T>, fn, lock);
   storage.enterWith(scope);
   return fn(lock);
+}
+
+/** A lazy thenable, such as a query builder, starts its work in `then`. That runs where the thenable is adopted. */
+function callAndAdopt<L, T>(fn: (lock: L) => T, lock: L): T | Promise<Awaited<T>> {
+  const result = fn(lock);
+  return result === undefined ? result : Promise.resolve(result);
 }
 
 /** Runs `fn` in the same request, but inside no lock. */
