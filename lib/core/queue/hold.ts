@@ -47,12 +47,15 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
     return this === other || (this.parent?.isWithin(other) ?? false);
   }
 
-  /** Without `time`, a lease that has only just run out is noticed later, when it is checked before the work runs. */
+  /**
+   * `time` is missing while the request has not read the clock, so that its `since` would be now. A lease that has only
+   * just run out is then noticed when it is checked before the work runs.
+   */
   reenter(request: LockRequest<Hold>, time: number | undefined): Waiter<Hold> | undefined {
     const { lease } = this;
     const error = (time === undefined ? lease.knownLoss : lease.loss(time)) ?? this.mismatch(request.options);
     if (error) return void request.reject(error);
-    if (this.inside > 0 && lease.kind !== 'read') return this.enqueue(request);
+    if (this.inside > 0 && lease.kind !== 'read') return this.enqueue(request, time ?? request.since);
     this.inside++;
     return void request.grant(new Hold(lease, this), time);
   }
@@ -90,9 +93,8 @@ export class Hold implements LeaseUser, WaitQueue<Hold> {
     done(lease.loss(time));
   }
 
-  private enqueue(request: LockRequest<Hold>): Waiter<Hold> | undefined {
+  private enqueue(request: LockRequest<Hold>, time: number): Waiter<Hold> | undefined {
     const { key, lease } = this;
-    const time = Math.max(request.since, lease.runtime.clock.now());
     const error = lease.loss(time) ?? queueFullError(key, this.waiters?.size ?? 0);
     if (error) return void request.reject(error);
     const waiter = new Waiter(lease.runtime, this, request);
