@@ -7,14 +7,15 @@ import { List } from '../runtime/list.js';
 import { admits, type AcquireAnswer, type Busy } from '../store/lock-store.js';
 import { ClaimWindow } from './claim-window.js';
 import { Hold } from './hold.js';
-import { PendingClaim, type PendingClaimOwner } from './pending-claim.js';
+import { matchClaims, type ClaimDemand } from './match-claims.js';
+import type { PendingClaim } from './pending-claim.js';
 import { queueFullError, Waiter, type LockRequest, type WaitQueue } from './waiter.js';
 
 /**
  * One key in one process: its callers in arrival order, its places in the store's queue, and its leases.
  * Every change ends in `reconcile`, and no user's code runs between the two.
  */
-export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, LeaseOwner {
+export class KeyQueue implements ActiveKey, WaitQueue<Hold>, ClaimDemand, LeaseOwner {
   loops = false;
   private readonly waiters = new List<Waiter<Hold>>();
   private readonly leases = new List<Lease>();
@@ -65,6 +66,10 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
 
   get expectsPasses(): boolean {
     return this.loops || this.waiters.size + this.leases.size > 1;
+  }
+
+  get expectsCallers(): boolean {
+    return this.parked !== undefined;
   }
 
   get firstHold(): Hold | undefined {
@@ -126,8 +131,24 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
   /** Brings the claims in line with the waiters, and forgets the key once nothing is left. */
   reconcile(time: number): void {
     if (this.overdue) this.dismissOverdue(this.overdue, time);
-    this.matchClaims(time);
+    matchClaims(this.runtime, this, this.claims, time);
     if (this.waiters.size + this.leases.size + this.claims.size === 0) this.runtime.removeKey(this.key, this);
+  }
+
+  claimsWanted(): number {
+    const options = this.nextOptions;
+    if (!options || this.blockedHere()) return 0;
+    if (options.kind === 'write') return 1;
+    const free = options.kind === 'read' ? Infinity : Math.floor((options.kind - this.taken) / options.permits);
+    const room = Math.min(free, (this.window ??= new ClaimWindow()).width);
+    let count = 0;
+    let next = this.waiters.first;
+    for (; next && count < room && sameLease(options, next.options); next = next.next) count++;
+    return count;
+  }
+
+  hasHadTurn(claim: PendingClaim): boolean {
+    return this.window?.hasHadTurn(claim.since) ?? false;
   }
 
   wake(time: number, id?: number): boolean {
@@ -229,45 +250,5 @@ export class KeyQueue implements ActiveKey, WaitQueue<Hold>, PendingClaimOwner, 
       if (!blocker || blocker instanceof Error) return;
       waiter.checkDeadline(time);
     }
-  }
-
-  /** Keeps one claim for each caller who could enter next. One with a request out stays until it is answered. */
-  private matchClaims(time: number): void {
-    let missing = this.claims.size > 0 ? this.reviewClaims(time) : this.claimsWanted();
-    for (; missing > 0; missing--) {
-      const { kind, permits } = this.nextOptions!;
-      const claim = new PendingClaim(this.runtime, this, kind, permits, time);
-      this.claims.push(claim);
-      claim.attempt(time);
-    }
-  }
-
-  /** Cancels the claims that nobody wants, and says how many more are wanted. */
-  private reviewClaims(time: number): number {
-    const options = this.nextOptions;
-    let missing = this.claims.find((claim) => claim.inFlight && !claim.serves(options)) ? 0 : this.claimsWanted();
-    for (const claim of this.claims.toArray()) {
-      const served = !claim.inFlight && this.window?.hasHadTurn(claim.since);
-      const wanted = !served && claim.serves(options) && missing-- > 0;
-      if (claim.inFlight || (this.parked && !wanted && !served)) continue;
-      if (wanted) claim.scheduleAttempt(time);
-      else {
-        this.claims.remove(claim);
-        claim.cancel(time);
-      }
-    }
-    return missing;
-  }
-
-  private claimsWanted(): number {
-    const options = this.nextOptions;
-    if (!options || this.blockedHere()) return 0;
-    if (options.kind === 'write') return 1;
-    const free = options.kind === 'read' ? Infinity : Math.floor((options.kind - this.taken) / options.permits);
-    const room = Math.min(free, (this.window ??= new ClaimWindow()).width);
-    let count = 0;
-    let next = this.waiters.first;
-    for (; next && count < room && sameLease(options, next.options); next = next.next) count++;
-    return count;
   }
 }
